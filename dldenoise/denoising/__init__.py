@@ -1,0 +1,1 @@
+"""The denoising pipeline: layout, tiles, the K-SVD stage and the refinement."""

@@ -1,0 +1,82 @@
+"""What a user may choose about denoising. Light to import, so that `--help` can show it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Literal
+
+from dldenoise.errors import OptionError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+CHOICES = {
+    "noise": ("auto", "white", "poisson", "correlated"),
+    "quality": ("fast", "balanced", "best"),
+    "pursuit": ("coefromp", "omp"),
+    "update": ("ksvd", "mod"),
+}
+WHOLE_RANGES = {
+    "duc": (1, 100),
+    "iterations": (0, 10_000),
+    "patch_size": (2, 32),
+    "atoms": (1, 16_384),
+    "train_patches": (1, math.inf),
+    "seed": (0, math.inf),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `denoise` and `dldenoise run`. None leaves the choice to the preset."""
+
+    sigma: float | None = None
+    noise: str = "auto"
+    strength: float = 1.0
+    quality: str = "balanced"
+    refine: bool = True
+    pursuit: str = "coefromp"
+    update: str = "ksvd"
+    duc: int = 2
+    iterations: int | None = None
+    patch_size: int | None = None
+    atoms: int | None = None
+    gain: float | None = None
+    train_patches: int | Literal["all"] | None = None
+    incoherence: float = 0.0
+    #: The starting atoms, shaped (atoms, colours, patch size, patch size). None is the DCT.
+    dictionary: np.ndarray | None = field(default=None, compare=False, repr=False)
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if (value := getattr(self, name)) not in choices:
+                raise OptionError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+        for name in ("sigma", "strength", "gain", "incoherence"):
+            if not self._is_left_open(name):
+                _check_amount(name, getattr(self, name))
+        for name, (least, most) in WHOLE_RANGES.items():
+            if not self._is_left_open(name):
+                _check_whole(name, getattr(self, name), least, most)
+        if self.sigma is not None and self.noise not in ("auto", "white"):
+            raise OptionError(
+                f"sigma describes white noise, so it cannot go with {self.noise} noise"
+            )
+
+    def _is_left_open(self, name: str) -> bool:
+        value = getattr(self, name)
+        takes_all = name == "train_patches" and value == "all"
+        return takes_all or (value is None and getattr(Settings, name) is None)
+
+
+def _check_amount(name: str, value: object) -> None:
+    if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+        raise OptionError(f"{name} must be a finite number, 0 or more, not {value!r}")
+
+
+def _check_whole(name: str, value: object, least: float, most: float) -> None:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        allowed = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise OptionError(f"{name} must be a whole number {allowed}, not {value!r}")

@@ -1,0 +1,119 @@
+"""Share independent blocks of work among threads, with BLAS held to one thread meanwhile."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from numbers import Integral
+from typing import Any, TypeVar
+
+from dldenoise.errors import OptionError
+
+Block = TypeVar("Block")
+Result = TypeVar("Result")
+
+_thread_count: ContextVar[int | None] = ContextVar("thread_count", default=None)
+# Set while a thread works on a block, so that nested work stops when the outer work is abandoned.
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+
+
+def thread_count() -> int:
+    """The threads that `map_blocks` would use here: by default, one for each usable core."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return _thread_count.get() or cores or 1
+
+
+@contextmanager
+def use_threads(threads: int | None = None) -> Iterator[None]:
+    """Give `map_blocks` this many threads (None: as before), and BLAS one.
+
+    One BLAS thread also keeps NumPy's sums in a fixed order, so results are the same bytes on any
+    number of threads.
+    """
+    if threads is not None and (not isinstance(threads, Integral) or threads < 1):
+        raise OptionError(f"threads must be a whole number of at least 1, not {threads!r}")
+    token = _thread_count.set(threads or _thread_count.get())
+    try:
+        with _shared().one_blas_thread():
+            yield
+    finally:
+        _thread_count.reset(token)
+
+
+def map_blocks(work: Callable[[Block], Result], blocks: Iterable[Block]) -> list[Result]:
+    """Return `work(block)` for each block, in order. The calling thread takes its share.
+
+    Where blocks run side by side, a `map_blocks` inside one of them stays on that block's thread.
+    """
+    pending = list(blocks)
+    results: list[Any] = [None] * len(pending)
+    turns = iter(range(len(pending)))
+    helpers = min(thread_count(), len(pending)) - 1
+    abandoned = _abandoned.get() or threading.Event()
+
+    def take_turns() -> None:
+        token = _abandoned.set(abandoned)
+        try:
+            with use_threads(1 if helpers > 0 else None):
+                for turn in turns:
+                    if abandoned.is_set():
+                        raise CancelledError
+                    results[turn] = work(pending[turn])
+        except BaseException:
+            # Leave no turns for the other threads.
+            for _ in turns:
+                pass
+            raise
+        finally:
+            _abandoned.reset(token)
+
+    futures = [_shared().pool.submit(take_turns) for _ in range(helpers)]
+    try:
+        take_turns()
+        for future in futures:
+            if not future.cancel():
+                future.result()
+    except KeyboardInterrupt:
+        abandoned.set()
+        raise
+    finally:
+        wait([future for future in futures if not future.cancel()])
+    return results
+
+
+class _SharedState:
+    """The pool and the BLAS limit, which belong to the whole process."""
+
+    def __init__(self) -> None:
+        import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, which must be loaded to be found)
+        from threadpoolctl import ThreadpoolController
+
+        # Threads start only when they are needed, so this is a ceiling and costs nothing.
+        self.pool = ThreadPoolExecutor(max_workers=1024, thread_name_prefix="dldenoise")
+        self._libraries = ThreadpoolController()
+        self._lock = threading.Lock()
+        self._users = 0
+        self._limit = ExitStack()
+
+    @contextmanager
+    def one_blas_thread(self) -> Iterator[None]:
+        with self._lock:
+            if self._users == 0:
+                self._limit.enter_context(self._libraries.limit(limits=1, user_api="blas"))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if self._users == 0:
+                    self._limit.close()
+
+
+_shared = cache(_SharedState)
+if hasattr(os, "register_at_fork"):
+    # A child inherits the pool but none of its threads.
+    os.register_at_fork(after_in_child=_shared.cache_clear)
