@@ -1,0 +1,4 @@
+from dldenoise.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""What the commands' options share: help in titled groups, examples, `--json` and `--quiet`."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from dldenoise.cli.console import Console
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+class _GroupedOption(click.Option):
+    def __init__(self, *names: Any, group: str, **attributes: Any) -> None:
+        super().__init__(*names, **attributes)
+        self.group = group
+
+
+class Command(click.Command):
+    """Shows options under their groups' titles, and `epilog` as examples, one a line."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (row := parameter.get_help_record(ctx)):
+                groups.setdefault(getattr(parameter, "group", "General"), []).append(row)
+        for title, rows in groups.items():
+            with formatter.section(title):
+                formatter.write_dl(rows)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if self.epilog:
+            with formatter.section("Examples"):
+                for line in inspect.cleandoc(self.epilog).strip().splitlines():
+                    formatter.write(f"  {line}\n")
+
+
+class Group(click.Group, Command):
+    """A command with subcommands. Those made by `@group.command` are `Command`s."""
+
+    command_class = Command
+
+
+def option(group: str, *names: str, **attributes: Any) -> Decorator:
+    """`click.option`, listed under `group` and with its default shown."""
+    attributes.setdefault("show_default", not attributes.get("is_flag"))
+    return click.option(*names, cls=_GroupedOption, group=group, **attributes)
+
+
+def with_console(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add `--json` and `--quiet`, and pass a `Console` first. Goes just above the function."""
+
+    @option("General", "--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+    @option("General", "-q", "--quiet", is_flag=True, help="No progress and no messages.")
+    @functools.wraps(command)
+    def wrapper(as_json: bool, quiet: bool, **options: Any) -> None:
+        console = Console(as_json=as_json, quiet=quiet)
+        command(console, **options)
+        if console.failed:
+            click.get_current_context().exit(1)
+
+    return wrapper
+
+
+class CountOrAll(click.ParamType):
+    """A whole number, or the word `all`."""
+
+    name = "N|all"
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return self.name
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return value if value == "all" else click.INT.convert(value, param, ctx)

@@ -1,0 +1,1 @@
+"""A file's journey, batches, output names, and who runs them."""

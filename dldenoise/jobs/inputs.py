@@ -1,0 +1,75 @@
+"""Turn the files, globs and folders of a command line into a list of inputs."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+OUTPUT_MARK = ".denoised"
+
+
+@dataclass(frozen=True)
+class Input:
+    path: Path
+    #: Its place under the folder or pattern that it was found in; else just its name.
+    relative: Path
+    #: Why it cannot be read, where that is already known.
+    problem: str | None = None
+
+
+def find_inputs(arguments: Iterable[str | Path], *, with_outputs: bool = False) -> list[Input]:
+    """Each image that the arguments name, once, in their order; folders are searched in depth.
+
+    A file that is named is always taken. A search passes over hidden files, other kinds of file
+    and, unless `with_outputs`, earlier outputs. An argument that yields nothing gives an `Input`
+    with a `problem`, so that the others can go on.
+    """
+    found: dict[str, Input] = {}
+    for argument in arguments:
+        for item in _expand(Path(argument), with_outputs):
+            found.setdefault(os.path.join(os.path.realpath(item.path.parent), item.path.name), item)  # noqa: PTH118
+    return list(found.values())
+
+
+def is_output_name(path: Path) -> bool:
+    return f"{OUTPUT_MARK}." in path.name.lower() or path.name.lower().endswith(OUTPUT_MARK)
+
+
+def _expand(path: Path, with_outputs: bool) -> list[Input]:
+    alone = Path(path.name)
+    if _is_folder(path):
+        root, matches, nothing = path, [path], "no images in this folder"
+    elif os.path.lexists(path):
+        return [Input(path, alone)]
+    elif glob.escape(str(path)) != str(path):
+        root = next(parent for parent in path.parents if glob.escape(str(parent)) == str(parent))
+        matches = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        nothing = "no images match this pattern"
+    else:
+        return [Input(path, alone, f"{path}: no such file or folder")]
+    items = [item for match in matches for item in _search(match, root, with_outputs, set())]
+    return items or [Input(path, alone, f"{path}: {nothing}")]
+
+
+def _search(path: Path, root: Path, with_outputs: bool, above: set[Path]) -> Iterator[Input]:
+    from dldenoise.files import IMAGE_EXTENSIONS
+
+    if not _is_folder(path):
+        if path.suffix.lower() in IMAGE_EXTENSIONS and (with_outputs or not is_output_name(path)):
+            yield Input(path, path.relative_to(root))
+    elif (real := path.resolve()) not in above:  # A link may lead back up the tree.
+        try:
+            children = sorted(child for child in path.iterdir() if not child.name.startswith("."))
+        except OSError as error:
+            yield Input(path, path.relative_to(root), f"{path}: {error.strerror}")
+            return
+        for child in children:
+            yield from _search(child, root, with_outputs, above | {real})
+
+
+def _is_folder(path: Path) -> bool:
+    """A Zarr image is a directory too, but counts as a file."""
+    if not os.path.isdir(path) or path.suffix.lower() == ".zarr":  # noqa: PTH112
+        return False
+    return not any(os.path.lexists(path / name) for name in ("zarr.json", ".zarray", ".zgroup"))
