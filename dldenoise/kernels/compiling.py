@@ -29,3 +29,8 @@ def subkernel(function: Callable[..., Any]) -> Any:
     It cannot allocate arrays, and in return does no reference counting on its arguments.
     """
     return njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A `subkernel` that is always merged into its caller, so that vectors stay in registers."""
+    return njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_OPTIONS)(function)

@@ -193,3 +193,73 @@ _define_operator((operator.add, operator.iadd), _add)
 _define_operator((operator.sub, operator.isub), lambda b, x, y: b.fsub(x, y, flags=_FUSED))
 _define_operator((operator.mul, operator.imul), lambda b, x, y: b.fmul(x, y, flags=_FUSED))
 _define_operator((operator.truediv, operator.itruediv), lambda b, x, y: b.fdiv(x, y))
+
+
+@intrinsic
+def transpose_block(
+    _: Any, source: Any, start: Any, stride: Any, sink: Any, to: Any, step: Any
+) -> Any:
+    """Copy 8×8 numbers, transposed. Rows are `stride` apart in `source`, and `step` in `sink`."""
+    lanes = Lanes(source.dtype, HALF_LANES)
+    # The three interleavings that x86 and Arm each do in one instruction.
+    stages = {
+        1: ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]),
+        2: ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15]),
+        4: ([0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15]),
+    }
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        def address(kind: Any, array: Any, first: Any, gap: Any, row: int) -> Any:
+            offset = builder.add(first, builder.mul(gap, gap.type(row)))
+            return _address(context, builder, kind, (array, offset), lanes)
+
+        rows = [builder.load(address(source, *args[:3], row), align=1) for row in range(8)]
+        for gap, orders in stages.items():
+            for row in (row for row in range(8) if not row & gap):
+                pair = rows[row], rows[row + gap]
+                rows[row], rows[row + gap] = (
+                    builder.shuffle_vector(*pair, ir.VectorType(ir.IntType(32), 8)(order))
+                    for order in orders
+                )
+        for row, column in enumerate([0, 2, 1, 3, 4, 6, 5, 7]):
+            builder.store(rows[row], address(sink, *args[3:], column), align=1)
+
+    return types.void(source, types.intp, types.intp, sink, types.intp, types.intp), generate
+
+
+@intrinsic
+def lanes_below(_: Any, lanes: Any, limit: Any) -> Any:
+    """A whole number with one bit set for each lane that is less than `limit`."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        is_integer = isinstance(lanes.dtype, types.Integer)
+        compare = builder.icmp_signed if is_integer else builder.fcmp_ordered
+        flags = compare("<", args[0], _as_lanes(context, builder, args[1], limit, lanes))
+        return builder.zext(builder.bitcast(flags, ir.IntType(lanes.count)), ir.IntType(64))
+
+    return types.int64(lanes, limit), generate
+
+
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    """How many bits are set."""
+    return bits(bits), lambda _c, builder, _s, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set."""
+    return bits(bits), lambda _c, builder, _s, args: builder.cttz(args[0], cgutils.false_bit)
+
+
+@intrinsic
+def put(_: Any, array: Any, offset: Any, number: Any) -> Any:
+    """Write one number, as `element` reads one."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        builder.store(
+            context.cast(builder, args[2], number, array.dtype), builder.gep(data, [args[1]])
+        )
+
+    return types.void(array, types.intp, number), generate
