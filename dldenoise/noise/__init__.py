@@ -1,0 +1,1 @@
+"""Noise models, their measurement, and the transforms that make noise white."""

@@ -1,0 +1,93 @@
+"""Clipped noise: where a file clips, and the bias that this leaves in shadows and highlights.
+
+A denoiser returns the mean of the clipped values, which lies further from the bound than the true
+value does. Foi (2009) inverts that mean; so do we.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+Bounds = tuple[float, float]
+UNBOUNDED: Bounds = (-math.inf, math.inf)
+CLIPPING_HALO = 7
+_LEAST_PILE = 8
+
+
+class ClippedNormal(NamedTuple):
+    """A table of max(0, level + unit normal noise), by rising level."""
+
+    level: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+
+
+@cache
+def clipped_normal() -> ClippedNormal:
+    level = np.linspace(-3, 5, 401)
+    kept = np.array([math.erfc(-value / math.sqrt(2)) / 2 for value in level])
+    density = np.exp(-(level**2) / 2) / math.sqrt(2 * math.pi)
+    mean = level * kept + density
+    return ClippedNormal(level, mean, level * mean + kept - mean**2)
+
+
+def find_bounds(windows: Sequence[np.ndarray], value_range: Bounds | None) -> Bounds:
+    """Where the pixels clip: at an extreme where they pile up, or else at the type's range.
+
+    Piles reveal 12-bit data in a 16-bit file, and floating-point data clipped to [0, 1].
+    """
+    low, high = value_range or UNBOUNDED
+    values = np.concatenate([window.ravel() for window in windows])
+    values = values[np.isfinite(values)]
+    if values.size == 0:
+        return low, high
+    least, most = float(values.min()), float(values.max())
+    inner = values[(values > least) & (values < most)]
+    if inner.size == 0:
+        return low, high
+
+    def piles_up(extreme: float, neighbour: float) -> bool:
+        count = np.count_nonzero(values == extreme)
+        return bool(count >= max(_LEAST_PILE, 2 * np.count_nonzero(inner == neighbour)))
+
+    return (
+        least if piles_up(least, inner.min()) else low,
+        most if piles_up(most, inner.max()) else high,
+    )
+
+
+def remove_clipping_bias(
+    means: np.ndarray,
+    pixels: np.ndarray,
+    bounds: Bounds,
+    sigmas_at: Callable[[np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """The true values whose noisy, clipped `pixels` have these means."""
+    table = clipped_normal()
+    corrected = means.copy()
+    for bound, inward in zip(bounds, (1, -1), strict=True):
+        clipped = pixels == bound
+        if not clipped.any():
+            continue
+        # Where no pixel nearby was clipped there is no bias, whatever the model expects.
+        near = _widen(_widen(clipped, -2), -3)
+        for colour, sigma in enumerate(sigmas_at(np.full(pixels.shape[-1], bound))):
+            if sigma > 0:
+                where = near[..., colour]
+                distance = inward * (means[..., colour][where] - bound) / sigma
+                bias = np.interp(distance, table.mean, table.mean - table.level, right=0)
+                bias = np.minimum(bias, np.maximum(distance, 0))
+                corrected[..., colour][where] -= inward * sigma * bias
+    return corrected
+
+
+def _widen(marks: np.ndarray, axis: int) -> np.ndarray:
+    """Spread marks by `CLIPPING_HALO` pixels each way along an axis, doubling the reach."""
+    wide = np.moveaxis(marks.copy(), axis, 0)
+    for power in range(CLIPPING_HALO.bit_length()):
+        wide[1 << power :] |= wide[: -(1 << power)]
+        wide[: -(1 << power)] |= wide[1 << power :]
+    return np.moveaxis(wide, 0, axis)
