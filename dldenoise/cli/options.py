@@ -2,7 +2,9 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -74,3 +76,37 @@ class CountOrAll(click.ParamType):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         return value if value == "all" else click.INT.convert(value, param, ctx)
+
+
+class Size(click.ParamType):
+    """Bytes, written like 600MB, 1.5G or 2GiB."""
+
+    name = "size"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        match = re.fullmatch(r"(\d{1,18}\.?\d*|\.\d+) ?(?:([KMGT])(I?))?B?", str(value).upper())
+        if not match:
+            self.fail(f"{value!r} is not a size such as 600MB or 2GB.", param, ctx)
+        number, prefix, binary = match.groups()
+        return int(float(number) * (1024 if binary else 1000) ** " KMGT".index(prefix or " "))
+
+
+# Whether a file can be read is found when its turn comes, so that the others go on.
+FILE = click.Path(path_type=Path, readable=False)
+
+axes_option = option(
+    "Layout",
+    "--axes",
+    type=str.upper,
+    metavar="AXES",
+    show_default="the file's own",
+    help="A letter for each axis, such as ZYX or TCYX. S is colour; C is separate channels.",
+)
+peak_option = option(
+    "Scoring",
+    "--peak",
+    type=float,
+    metavar="V",
+    show_default="255 for 8 bits, else the reference's range",
+    help="The peak value in PSNR and SSIM.",
+)

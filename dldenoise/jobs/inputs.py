@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-OUTPUT_MARK = ".denoised"
+from dldenoise.jobs.names import is_output
 
 
 @dataclass(frozen=True)
@@ -25,20 +25,21 @@ def find_inputs(arguments: Iterable[str | Path], *, with_outputs: bool = False) 
     and, unless `with_outputs`, earlier outputs. An argument that yields nothing gives an `Input`
     with a `problem`, so that the others can go on.
     """
-    found: dict[str, Input] = {}
+    found: dict[Path, Input] = {}
     for argument in arguments:
         for item in _expand(Path(argument), with_outputs):
-            found.setdefault(os.path.join(os.path.realpath(item.path.parent), item.path.name), item)  # noqa: PTH118
+            found.setdefault(place(item.path), item)
     return list(found.values())
 
 
-def is_output_name(path: Path) -> bool:
-    return f"{OUTPUT_MARK}." in path.name.lower() or path.name.lower().endswith(OUTPUT_MARK)
+def place(path: Path) -> Path:
+    """The directory entry that `path` names, however it is spelled. A final link stays a link."""
+    return Path(os.path.realpath(path.parent), path.name)
 
 
 def _expand(path: Path, with_outputs: bool) -> list[Input]:
     alone = Path(path.name)
-    if _is_folder(path):
+    if is_folder(path):
         root, matches, nothing = path, [path], "no images in this folder"
     elif os.path.lexists(path):
         return [Input(path, alone)]
@@ -55,8 +56,8 @@ def _expand(path: Path, with_outputs: bool) -> list[Input]:
 def _search(path: Path, root: Path, with_outputs: bool, above: set[Path]) -> Iterator[Input]:
     from dldenoise.files import IMAGE_EXTENSIONS
 
-    if not _is_folder(path):
-        if path.suffix.lower() in IMAGE_EXTENSIONS and (with_outputs or not is_output_name(path)):
+    if not is_folder(path):
+        if path.suffix.lower() in IMAGE_EXTENSIONS and (with_outputs or not is_output(path)):
             yield Input(path, path.relative_to(root))
     elif (real := path.resolve()) not in above:  # A link may lead back up the tree.
         try:
@@ -68,7 +69,7 @@ def _search(path: Path, root: Path, with_outputs: bool, above: set[Path]) -> Ite
             yield from _search(child, root, with_outputs, above | {real})
 
 
-def _is_folder(path: Path) -> bool:
+def is_folder(path: Path) -> bool:
     """A Zarr image is a directory too, but counts as a file."""
     if not os.path.isdir(path) or path.suffix.lower() == ".zarr":  # noqa: PTH112
         return False
