@@ -1,0 +1,73 @@
+"""Outputs that appear whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dldenoise.errors import OutputError
+from dldenoise.files.formats import is_zarr
+from dldenoise.files.guards import one_line
+
+
+@contextmanager
+def _scratch_folder(path: Path) -> Iterator[Path]:
+    """A hidden folder beside a future output, removed afterwards. An OSError names the output."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Not mkdtemp: its folder is private, and a cluster's workers may be another user.
+        folder = path.parent.absolute() / f".dldenoise-{os.urandom(8).hex()}"
+        try:
+            folder.mkdir()
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+    except OSError as error:
+        if isinstance(error, ConnectionError | TimeoutError):  # a pipe or a cluster, not the disk
+            raise
+        raise OutputError(f"cannot write {path}: {one_line(error)}") from error
+
+
+def check_writable(path: str | os.PathLike[str], *, is_folder: bool = False) -> None:
+    """Raise an OutputError now if the path could not be written later. Nothing is left behind."""
+    path = Path(path)
+    try:
+        if path.is_dir():
+            if not is_folder or not (is_zarr(path) or not any(path.iterdir())):
+                raise OutputError(f"cannot write {path}: it is a folder")
+        elif path.exists() and not path.is_file():
+            raise OutputError(f"cannot write {path}: it is not an ordinary file")
+        nearest = next(folder for folder in path.absolute().parents if folder.exists())
+        with tempfile.TemporaryDirectory(prefix=".dldenoise-", dir=nearest) as trial:
+            Path(trial, path.name).touch()
+    except OSError as error:
+        raise OutputError(f"cannot write {path}: {one_line(error)}") from error
+
+
+@contextmanager
+def atomic_path(path: str | os.PathLike[str], *, is_folder: bool = False) -> Iterator[Path]:
+    """Give a path to write to, with the same suffix, which becomes `path` if the block succeeds.
+
+    It lies in a folder of its own, so anything else put beside it is removed afterwards.
+    """
+    path = Path(path)
+    check_writable(path, is_folder=is_folder)
+    with _scratch_folder(path) as folder:
+        partial = folder / f"partial{path.suffix}"
+        yield partial
+        if not is_folder:
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())  # some file systems report a full disk only now
+        if not is_folder or not os.path.lexists(path):
+            partial.replace(path)
+            return
+        # A rename cannot replace a folder, so the earlier one steps aside first.
+        earlier = folder / "earlier"
+        try:
+            path.rename(earlier)
+            partial.rename(path)
+        finally:
+            if not os.path.lexists(path):
+                earlier.rename(path)

@@ -1,0 +1,98 @@
+"""Write new pixels as the same kind of file, or as another, in one atomic step."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from dldenoise.files.atomic import atomic_path, check_writable
+from dldenoise.files.converting import Target, check_fit, choose_target, convert, stored_dtype
+from dldenoise.files.lazy import BLOCK_SAMPLES
+from dldenoise.files.picture import SMALL_BYTES, Picture, Series, series_of_array
+from dldenoise.files.staging import TileFolder
+
+Sink = np.ndarray | TileFolder
+Dtype = str | np.dtype | None
+
+
+def check_destination(
+    picture: Picture, path: str | os.PathLike[str], dtype: Dtype = None
+) -> list[str]:
+    """Raise an OutputError if the picture cannot be written there; else give notes on changes."""
+    target = choose_target(picture, Path(path), dtype)
+    notes = check_fit(picture, target)
+    target.format.load()  # a missing extra
+    check_writable(path, is_folder=target.format.name == "Zarr")
+    return notes
+
+
+def memory_needed(picture: Picture, path: str | os.PathLike[str], dtype: Dtype = None) -> int:
+    """About the most bytes that reading the picture and writing its result hold at once."""
+    target = choose_target(picture, Path(path), dtype)
+    held = sum(each.nbytes for each in picture.series if isinstance(each.stored, np.ndarray))
+    result = _result_bytes(picture, target)
+    working = min(8 * result, 24 * BLOCK_SAMPLES) + 3 * max(s.chunk_bytes for s in picture.series)
+    encoding = 0 if target.format.streams else 3 * result
+    return held + working + encoding + (result if result <= SMALL_BYTES else 0)
+
+
+@contextmanager
+def open_output(
+    picture: Picture, path: str | os.PathLike[str], dtype: Dtype = None, *, shared: bool = False
+) -> Iterator[list[Sink | None]]:
+    """Give a sink for each series, and write the file if the block succeeds.
+
+    A sink has the shape of the series' `pixels` and takes values of its own dtype, a region at a
+    time. It is None for a series that is copied. With `shared`, sinks can be sent to other
+    processes. Alpha, metadata and pyramid levels are added here.
+    """
+    target = choose_target(picture, Path(path), dtype)
+    check_fit(picture, target)
+    writer = target.format.load()
+    on_disk = shared or _result_bytes(picture, target) > SMALL_BYTES
+    with atomic_path(path, is_folder=target.format.name == "Zarr") as partial:
+        sinks = [
+            _new_sink(series, target, partial.with_name(str(index)) if on_disk else None)
+            for index, series in enumerate(picture.series)
+        ]
+        yield sinks
+        pairs = zip(picture.series, sinks, strict=True)
+        result = replace(picture, series=[_filled(*pair, target) for pair in pairs])
+        writer.write(partial, convert(result, target) if target.is_conversion else result, target)
+
+
+def write_image(path: str | os.PathLike[str], image: np.ndarray, axes: str | None = None) -> None:
+    """Save a plain array in the format that the path names."""
+    series = series_of_array(image, axes)
+    with open_output(Picture(Path(), "array", [series]), path) as (sink,):
+        if sink is not None:
+            sink[...] = series.pixels[...]
+
+
+def _sink_dtype(series: Series, target: Target) -> np.dtype:
+    """Pixels that still have to be scaled or premultiplied are rounded only after that."""
+    if series.scaling or series.premultiplied:
+        return series.pixels.dtype
+    return stored_dtype(series, target) or series.dtype
+
+
+def _result_bytes(picture: Picture, target: Target) -> int:
+    return sum(math.prod(s.shape) * _sink_dtype(s, target).itemsize for s in picture.series)
+
+
+def _new_sink(series: Series, target: Target, folder: Path | None) -> Sink | None:
+    if series.is_copied:
+        return None
+    shape, dtype = series.pixels.shape, _sink_dtype(series, target)
+    return TileFolder(folder, shape, dtype) if folder else np.zeros(shape, dtype)
+
+
+def _filled(series: Series, sink: Sink | None, target: Target) -> Series:
+    if sink is None:
+        return series
+    pixels = sink.written() if isinstance(sink, TileFolder) else sink
+    return series.with_pixels(pixels, stored_dtype(series, target))
