@@ -1,0 +1,134 @@
+"""Memory as kernels see it: whole cache lines, row ends, and counters that threads share.
+
+As in `lanes`, offsets count elements from the start of a C-contiguous array and are not checked.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import DTypeLike
+
+from dldenoise.kernels.lanes import HALF_LANES, LANES, Lanes, _address, _as_lanes
+
+LINE_BYTES = 64
+_INT32 = ir.IntType(32)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + LINE_BYTES, np.uint8)
+    start = -memory.__array_interface__["data"][0] % LINE_BYTES
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A C-contiguous, read-only view. Numba would compile writable arrays a second time."""
+    view = np.require(array, requirements="CAE").view()
+    view.flags.writeable = False
+    return view
+
+
+def _line(array: Any) -> Lanes:
+    return Lanes(array.dtype, 8 * LINE_BYTES // array.dtype.bitwidth)
+
+
+@intrinsic
+def line_length(_: Any, array: Any) -> Any:
+    """How many of this array's numbers fill a cache line, as a constant."""
+    return types.intp(array), lambda context, *_: context.get_constant(
+        types.intp, _line(array).count
+    )
+
+
+@intrinsic
+def load_line(_: Any, array: Any, offset: Any) -> Any:
+    """`line_length` numbers as lanes, which take the same registers in either precision."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, args, _line(array)), align=1)
+
+    return _line(array)(array, types.intp), generate
+
+
+def _partial_loader(width: int) -> Any:
+    @intrinsic
+    def load_first(_: Any, array: Any, offset: Any, count: Any) -> Any:
+        """The first `count` lanes from memory and zeros after them. Nothing else is read."""
+        lanes = Lanes(array.dtype, width)
+
+        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            limit = _as_lanes(context, builder, args[2], types.intp, Lanes(types.int32, width))
+            wanted = builder.icmp_signed("<", limit.type(list(range(width))), limit)
+            zeros = context.get_value_type(lanes)(None)
+            values = [_address(context, builder, array, args, lanes), _INT32(1), wanted, zeros]
+            signature = ir.FunctionType(zeros.type, [value.type for value in values])
+            name = f"llvm.masked.load.v{width}{zeros.type.element.intrinsic_name}.p0"
+            return builder.call(
+                cgutils.get_or_insert_function(builder.module, signature, name), values
+            )
+
+        return lanes(array, types.intp, types.intp), generate
+
+    return load_first
+
+
+load_first = _partial_loader(LANES)
+load_half_first = _partial_loader(HALF_LANES)
+
+
+def _pointer(context: Any, builder: Any, array: Any, args: Any) -> Any:
+    return builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start fetching the line that holds this element. An offset out of range is harmless."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        address = builder.bitcast(_pointer(context, builder, array, args), cgutils.voidptr_t)
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+
+    return types.void(array, types.intp), generate
+
+
+@intrinsic
+def atomic_read(_: Any, counters: Any, offset: Any) -> Any:
+    """Read a shared int64, and see all that its writer wrote before it."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load_atomic(_pointer(context, builder, counters, args), "acquire", 8)
+
+    return types.int64(counters, types.intp), generate
+
+
+@intrinsic
+def atomic_increment(_: Any, counters: Any, offset: Any) -> Any:
+    """Add one to a shared int64, and return the new value."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        one = ir.IntType(64)(1)
+        pointer = _pointer(context, builder, counters, args)
+        return builder.add(builder.atomic_rmw("add", pointer, one, "acq_rel"), one)
+
+    return types.int64(counters, types.intp), generate
+
+
+@intrinsic
+def atomic_claim(_: Any, counters: Any, offset: Any, turn: Any) -> Any:
+    """Move a shared int64 on from `turn` to the next. True for the one thread that did."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        pointer = _pointer(context, builder, counters, args)
+        following = builder.add(args[2], args[2].type(1))
+        outcome = builder.cmpxchg(pointer, args[2], following, "acq_rel", "acquire")
+        return builder.extract_value(outcome, 1)
+
+    return types.boolean(counters, types.intp, types.int64), generate

@@ -1,0 +1,41 @@
+"""Arithmetic on matrix rows of any length, for kernels. A row is an array and a flat offset."""
+
+import numpy as np
+
+from dldenoise.kernels.compiling import inlined
+from dldenoise.kernels.lanes import LANES, load, store, total
+from dldenoise.kernels.memory import line_length, load_first, prefetch
+
+
+@inlined
+def dot(left: np.ndarray, first: int, right: np.ndarray, second: int, length: int) -> float:
+    """The inner product of two rows."""
+    whole = length & -LANES
+    sums = load_first(left, first, 0)
+    for at in range(0, whole, LANES):
+        sums += load(left, first + at) * load(right, second + at)
+    if whole < length:
+        tail = load_first(left, first + whole, length - whole)
+        sums += tail * load_first(right, second + whole, length - whole)
+    return total(sums)
+
+
+@inlined
+def add_scaled(
+    sink: np.ndarray, to: int, scale: float, source: np.ndarray, start: int, length: int
+) -> None:
+    """Add a multiple of a row to a row of `sink`, which must be padded to whole vectors."""
+    whole = length & -LANES
+    for at in range(0, whole, LANES):
+        store(sink, to + at, load(sink, to + at) + load(source, start + at) * scale)
+    if whole < length:
+        tail = load_first(source, start + whole, length - whole)
+        store(sink, to + whole, load(sink, to + whole) + tail * scale)
+
+
+@inlined
+def prefetch_row(array: np.ndarray, start: int, length: int) -> None:
+    """Start fetching a row that will soon be read."""
+    for at in range(start, start + length, line_length(array)):
+        prefetch(array, at)
+    prefetch(array, start + length - 1)

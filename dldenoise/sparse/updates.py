@@ -1,0 +1,139 @@
+"""Dictionary updates: minimise ‖X − A D‖ over the atoms D and the non-zero coefficients in A.
+
+Each runs any number of dictionary update cycles (DUCs; Smith and Elad, 2013). A cycle keeps the
+supports and never raises the error. Arguments are left as they were.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dldenoise.kernels.compiling import kernel
+from dldenoise.kernels.lanes import element, padded, put
+from dldenoise.kernels.memory import aligned_zeros, read_only
+from dldenoise.kernels.threads import map_blocks, use_threads
+from dldenoise.sparse.codes import Codes, cut
+from dldenoise.sparse.correlation import unit_rows
+from dldenoise.sparse.fitting import Fit, add_atom, clear, new_fit
+from dldenoise.sparse.pursuit import block_size
+from dldenoise.sparse.rows import dot
+from dldenoise.sparse.sweep import Users, add_products, list_users, sweep
+
+#: (signals, dictionary, codes) -> (dictionary, codes)
+Update = Callable[[np.ndarray, np.ndarray, Codes], tuple[np.ndarray, Codes]]
+
+
+def update_ksvd(
+    signals: np.ndarray, dictionary: np.ndarray, codes: Codes, cycles: int = 1
+) -> tuple[np.ndarray, Codes]:
+    """K-SVD: a cycle refits each atom in turn, together with its coefficients."""
+    signals = read_only(signals)
+    dictionary, codes = _normalised(dictionary, codes)
+    with use_threads():
+        users = list_users(codes, *dictionary.shape)
+        for _ in range(cycles):
+            sweep(signals, dictionary, codes, users)
+    return dictionary, codes
+
+
+def update_mod(
+    signals: np.ndarray, dictionary: np.ndarray, codes: Codes, cycles: int = 1
+) -> tuple[np.ndarray, Codes]:
+    """The method of optimal directions: a cycle refits all atoms, and then all coefficients."""
+    from scipy.linalg import cho_factor, cho_solve
+
+    signals = read_only(signals)
+    with use_threads():
+        users = list_users(codes, *dictionary.shape)
+        for _ in range(cycles):
+            crosses, sums = _products(signals, codes, users)
+            gradient = sums - crosses @ dictionary
+            # AᵀA may be singular. Damping the step, and not the atoms, leaves each direction that
+            # the codes do not determine where it was, and cannot raise the error.
+            usage = crosses.diagonal()
+            damping = np.sqrt(np.finfo(signals.dtype).eps)
+            np.fill_diagonal(crosses, np.where(usage > 0, usage * (1 + damping), 1))
+            step = cho_solve(cho_factor(crosses, overwrite_a=True), gradient)
+            dictionary, codes = _normalised(dictionary + step, codes)
+            _refit_codes(signals, dictionary, codes)
+    return dictionary, codes
+
+
+UPDATES = {"ksvd": update_ksvd, "mod": update_mod}
+
+
+def code_products(signals: np.ndarray, codes: Codes, n_atoms: int) -> tuple[np.ndarray, np.ndarray]:
+    """AᵀA in float64, shaped (atoms, atoms), and AᵀX, shaped (atoms, features)."""
+    return _products(read_only(signals), codes, list_users(codes, n_atoms, signals.shape[1]))
+
+
+def _normalised(dictionary: np.ndarray, codes: Codes) -> tuple[np.ndarray, Codes]:
+    """Copies with unit atoms, in the codes' type, that make the same signals."""
+    atoms, scales = unit_rows(dictionary)
+    unit = aligned_zeros(atoms.shape, codes.values.dtype)
+    unit[:] = atoms
+    if np.allclose(scales, 1, rtol=0, atol=4 * np.finfo(unit.dtype).eps):
+        return unit, codes._replace(values=codes.values.copy())
+    return unit, codes.scaled(np.divide(1, scales, out=np.zeros_like(scales), where=scales > 0))
+
+
+def _products(signals: np.ndarray, codes: Codes, users: Users) -> tuple[np.ndarray, np.ndarray]:
+    n_atoms, features = users.starts.shape[1] - 1, signals.shape[1]
+    sums = aligned_zeros((n_atoms, padded(features)), signals.dtype)
+    crosses = np.zeros((n_atoms, n_atoms))
+    map_blocks(
+        lambda block: _add_rows(signals, codes, users, block.start, block.stop, sums, crosses),
+        cut(n_atoms, 32),
+    )
+    return crosses, sums[:, :features]
+
+
+def _refit_codes(signals: np.ndarray, dictionary: np.ndarray, codes: Codes) -> None:
+    gram = dictionary @ dictionary.T
+    capacity = int(np.diff(codes.starts).max(initial=0))
+
+    def refit(block: slice) -> None:
+        fit = new_fit(capacity, signals.dtype)
+        _refit(signals[block], dictionary, gram, codes.rows(block), fit)
+
+    map_blocks(refit, cut(len(signals), block_size(dictionary)))
+
+
+@kernel
+def _add_rows(
+    signals: np.ndarray,
+    codes: Codes,
+    users: Users,
+    first: int,
+    stop: int,
+    sums: np.ndarray,
+    crosses: np.ndarray,
+) -> None:
+    for part in range(len(users.starts)):
+        for atom in range(first, stop):
+            add_products(signals, codes, users, part, atom, sums, crosses, atom)
+
+
+@kernel
+def _refit(
+    signals: np.ndarray, dictionary: np.ndarray, gram: np.ndarray, codes: Codes, fit: Fit
+) -> None:
+    """Fit each residual on its support, so that an atom that repeats others keeps its weight."""
+    count, length = signals.shape
+    for signal in range(count):
+        entries = range(element(codes.starts, signal), element(codes.starts, signal + 1))
+        size = np.int64(0)
+        for entry in entries:
+            atom = np.int64(element(codes.atoms, entry))
+            left = np.float64(dot(signals, signal * length, dictionary, atom * length, length))
+            for other in entries:
+                overlap = element(gram, atom * len(gram) + element(codes.atoms, other))
+                left -= overlap * element(codes.values, other)
+            size += add_atom(fit, size, atom, left, gram) >= 0
+        member = 0
+        for entry in entries:
+            if member < size and element(fit.support, member) == element(codes.atoms, entry):
+                value = element(codes.values, entry) + element(fit.weights, member)
+                put(codes.values, entry, value)
+                member += 1
+        clear(fit, size)
