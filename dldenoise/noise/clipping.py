@@ -59,6 +59,15 @@ def find_bounds(windows: Sequence[np.ndarray], value_range: Bounds | None) -> Bo
     )
 
 
+def surviving_variance(means: np.ndarray, sigmas: np.ndarray | float, bounds: Bounds) -> np.ndarray:
+    """The share of the noise's variance that clipping leaves, where pixels have these means."""
+    table = clipped_normal()
+    below, above = (
+        np.interp(np.abs(means - bound) / sigmas, table.mean, table.variance) for bound in bounds
+    )
+    return below * above
+
+
 def remove_clipping_bias(
     means: np.ndarray,
     pixels: np.ndarray,

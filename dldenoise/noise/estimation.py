@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dldenoise.noise.blocks import cut_blocks
 from dldenoise.noise.clipping import Bounds, find_bounds
+from dldenoise.noise.levels import Survey, white_variance
 from dldenoise.noise.model import NoiseModel
 from dldenoise.noise.white import WhiteNoise
 
@@ -21,9 +23,8 @@ def measure_noise(
     colours = windows[0].shape[-1]
     if sigma is not None:
         return WhiteNoise(np.full(colours, float(sigma)), bounds)
-    details = [np.diff(np.diff(w, 2, 0), 2, 1).reshape(-1, colours) / 6 for w in windows]
-    detail = np.concatenate(details)
-    detail = detail[np.isfinite(detail).all(axis=1)]
-    if not len(detail):
+    blocks = cut_blocks(windows)
+    if blocks is None:
         return WhiteNoise(np.zeros(colours), bounds)
-    return WhiteNoise(np.median(np.abs(detail), axis=0) / 0.6745, bounds)
+    variances = [white_variance(Survey.of(blocks, colour, bounds)) for colour in range(colours)]
+    return WhiteNoise(blocks.unit * np.sqrt(variances), bounds)
