@@ -32,6 +32,11 @@ class Console:
         """Like `answer`, for a command whose product is a file: --quiet drops the lines."""
         self.answer(record, *(() if self.quiet else lines))
 
+    def summary(self, line: str) -> None:
+        """The closing line of a batch. Under --json it goes to stderr."""
+        if not self.quiet:
+            _print(sys.stderr if self.as_json else sys.stdout, line)
+
     def message(self, line: str) -> None:
         if not self.quiet:
             _print(sys.stderr, line)

@@ -1,13 +1,18 @@
 """Turn an exception into the one line that a user sees."""
 
+from pathlib import Path
+
 from dldenoise.errors import DldenoiseError
 
 
-def describe_failure(error: Exception) -> str:
+def describe_failure(error: BaseException, about: Path | None = None) -> str:
+    """With `about`, the line is sure to name that file."""
     if isinstance(error, DldenoiseError):
-        return str(error)
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    if isinstance(error, MemoryError):
-        return "there is not enough memory"
-    return f"unexpected {type(error).__name__}: {' '.join(str(error).split())}"
+        line = str(error)
+    elif isinstance(error, OSError) and error.strerror:
+        line = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    elif isinstance(error, MemoryError):
+        line = "there is not enough memory"
+    else:
+        line = f"unexpected {type(error).__name__}: {' '.join(str(error).split())}"
+    return line if about is None or str(about) in line else f"{about}: {line}"

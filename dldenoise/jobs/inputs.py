@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from dldenoise.jobs.names import is_output
+from dldenoise.files.formats import is_image, is_zarr
+from dldenoise.jobs.names import is_output, is_saved_noise, subject
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,14 @@ def find_inputs(arguments: Iterable[str | Path], *, with_outputs: bool = False) 
     return list(found.values())
 
 
+def find_results(argument: Path) -> list[Input]:
+    """The images to score. Where an input lies beside its output, that is the output."""
+    items = find_inputs([argument], with_outputs=True)
+    items = [item for item in items if item.path == argument or not is_saved_noise(item.path)]
+    done = {subject(item.path) for item in items if is_output(item.path)}
+    return [item for item in items if is_output(item.path) or subject(item.path) not in done]
+
+
 def place(path: Path) -> Path:
     """The directory entry that `path` names, however it is spelled. A final link stays a link."""
     return Path(os.path.realpath(path.parent), path.name)
@@ -54,10 +63,8 @@ def _expand(path: Path, with_outputs: bool) -> list[Input]:
 
 
 def _search(path: Path, root: Path, with_outputs: bool, above: set[Path]) -> Iterator[Input]:
-    from dldenoise.files import IMAGE_EXTENSIONS
-
     if not is_folder(path):
-        if path.suffix.lower() in IMAGE_EXTENSIONS and (with_outputs or not is_output(path)):
+        if is_image(path) and (with_outputs or not is_output(path)):
             yield Input(path, path.relative_to(root))
     elif (real := path.resolve()) not in above:  # A link may lead back up the tree.
         try:
@@ -71,6 +78,7 @@ def _search(path: Path, root: Path, with_outputs: bool, above: set[Path]) -> Ite
 
 def is_folder(path: Path) -> bool:
     """A Zarr image is a directory too, but counts as a file."""
-    if not os.path.isdir(path) or path.suffix.lower() == ".zarr":  # noqa: PTH112
+    try:
+        return path.is_dir() and not is_zarr(path)
+    except OSError:  # Whoever opens it next will say why it cannot be read.
         return False
-    return not any(os.path.lexists(path / name) for name in ("zarr.json", ".zarray", ".zgroup"))

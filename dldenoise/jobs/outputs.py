@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from dldenoise.errors import InputError, OptionError
+from dldenoise.files.formats import output_name
 from dldenoise.jobs.inputs import Input, is_folder, place
-from dldenoise.jobs.names import noisy_path, output_name
+from dldenoise.jobs.names import noisy_path
 from dldenoise.jobs.references import References
 from dldenoise.jobs.request import Job, Request
 
@@ -29,7 +30,7 @@ def make_jobs(
     references = References(reference) if reference else None
     jobs = [
         _make_job(item, path, references)
-        for item, path in zip(inputs, _output_paths(inputs, output, out_dir), strict=True)
+        for item, path in zip(inputs, _output_paths(inputs, request, output, out_dir), strict=True)
     ]
     guard = _Guard(
         {
@@ -77,14 +78,16 @@ def _without_outputs(
         return inputs
     written = {
         place(path)
-        for item, own in zip(inputs, _output_paths(inputs, None, out_dir), strict=True)
+        for item, own in zip(inputs, _output_paths(inputs, request, None, out_dir), strict=True)
         if not item.problem
         for path in ([own, noisy_path(own)] if request.add_noise else [own])
     }
     return [item for item in inputs if place(item.path) not in written]
 
 
-def _output_paths(inputs: Sequence[Input], output: Path | None, out_dir: Path | None) -> list[Path]:
+def _output_paths(
+    inputs: Sequence[Input], request: Request, output: Path | None, out_dir: Path | None
+) -> list[Path]:
     if output:
         return [output for _ in inputs]
     folders = [item.path.parent for item in inputs]
@@ -97,7 +100,9 @@ def _output_paths(inputs: Sequence[Input], output: Path | None, out_dir: Path | 
             root = os.path.commonpath(whole)
             relative = [folder.relative_to(root) for folder in whole]
         folders = [out_dir / folder for folder in relative]
-    return [folder / output_name(item.path) for folder, item in zip(folders, inputs, strict=True)]
+    dtype = None if request.dtype == "same" else request.dtype
+    pairs = zip(folders, inputs, strict=True)
+    return [folder / output_name(item.path, dtype) for folder, item in pairs]
 
 
 def _make_job(item: Input, output: Path, references: References | None) -> Job:
