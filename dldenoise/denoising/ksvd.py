@@ -15,10 +15,10 @@ import numpy as np
 from dldenoise.denoising.patches import coverage, grid, pad_atoms, sum_patches, take_patches
 from dldenoise.kernels.threads import map_blocks, use_threads
 from dldenoise.sparse.codes import cut
+from dldenoise.sparse.incoherent import choose_update
 from dldenoise.sparse.learning import Learned, learn
 from dldenoise.sparse.pursuit import Pursuit, block_size
 from dldenoise.sparse.starts import dct_dictionary
-from dldenoise.sparse.updates import UPDATES, Update
 
 _BLOCK_NUMBERS = 2**18
 
@@ -64,7 +64,9 @@ def learn_dictionary(
                     signals,
                     atoms,
                     Pursuit(settings.pursuit, max_error=bound, meets_bound=False),
-                    _update(settings),
+                    choose_update(
+                        settings.update, settings.duc, settings.incoherence, settings.seed
+                    ),
                     settings.iterations,
                     renew=renew,
                     on_iteration=on_iteration,
@@ -99,10 +101,6 @@ def denoise_patches(
     counts += settings.noisy_weight
     result /= counts
     return result
-
-
-def _update(settings: KsvdSettings) -> Update:
-    return partial(UPDATES[settings.update], cycles=settings.duc)
 
 
 def _training_patches(

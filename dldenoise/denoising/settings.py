@@ -52,14 +52,13 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
-            if (value := getattr(self, name)) not in choices:
-                raise OptionError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+            check_choice(name, getattr(self, name), choices)
         for name in ("sigma", "strength", "gain", "incoherence"):
             if not self._is_left_open(name):
-                _check_amount(name, getattr(self, name))
+                check_amount(name, getattr(self, name))
         for name, (least, most) in WHOLE_RANGES.items():
             if not self._is_left_open(name):
-                _check_whole(name, getattr(self, name), least, most)
+                check_whole(name, getattr(self, name), least, most)
         if self.sigma is not None and self.noise not in ("auto", "white"):
             raise OptionError(
                 f"sigma describes white noise, so it cannot go with {self.noise} noise"
@@ -71,12 +70,17 @@ class Settings:
         return takes_all or (value is None and getattr(Settings, name) is None)
 
 
-def _check_amount(name: str, value: object) -> None:
+def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise OptionError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def check_amount(name: str, value: object) -> None:
     if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
         raise OptionError(f"{name} must be a finite number, 0 or more, not {value!r}")
 
 
-def _check_whole(name: str, value: object, least: float, most: float) -> None:
+def check_whole(name: str, value: object, least: float, most: float = math.inf) -> None:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
         allowed = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
         raise OptionError(f"{name} must be a whole number {allowed}, not {value!r}")

@@ -28,7 +28,7 @@ def update_ksvd(
 ) -> tuple[np.ndarray, Codes]:
     """K-SVD: a cycle refits each atom in turn, together with its coefficients."""
     signals = read_only(signals)
-    dictionary, codes = _normalised(dictionary, codes)
+    dictionary, codes = normalised(dictionary, codes)
     with use_threads():
         users = list_users(codes, *dictionary.shape)
         for _ in range(cycles):
@@ -54,8 +54,8 @@ def update_mod(
             damping = np.sqrt(np.finfo(signals.dtype).eps)
             np.fill_diagonal(crosses, np.where(usage > 0, usage * (1 + damping), 1))
             step = cho_solve(cho_factor(crosses, overwrite_a=True), gradient)
-            dictionary, codes = _normalised(dictionary + step, codes)
-            _refit_codes(signals, dictionary, codes)
+            dictionary, codes = normalised(dictionary + step, codes)
+            refit_codes(signals, dictionary, codes)
     return dictionary, codes
 
 
@@ -67,7 +67,7 @@ def code_products(signals: np.ndarray, codes: Codes, n_atoms: int) -> tuple[np.n
     return _products(read_only(signals), codes, list_users(codes, n_atoms, signals.shape[1]))
 
 
-def _normalised(dictionary: np.ndarray, codes: Codes) -> tuple[np.ndarray, Codes]:
+def normalised(dictionary: np.ndarray, codes: Codes) -> tuple[np.ndarray, Codes]:
     """Copies with unit atoms, in the codes' type, that make the same signals."""
     atoms, scales = unit_rows(dictionary)
     unit = aligned_zeros(atoms.shape, codes.values.dtype)
@@ -88,7 +88,8 @@ def _products(signals: np.ndarray, codes: Codes, users: Users) -> tuple[np.ndarr
     return crosses, sums[:, :features]
 
 
-def _refit_codes(signals: np.ndarray, dictionary: np.ndarray, codes: Codes) -> None:
+def refit_codes(signals: np.ndarray, dictionary: np.ndarray, codes: Codes) -> None:
+    """Refit the coefficients in place, on their supports and on unit atoms."""
     gram = dictionary @ dictionary.T
     capacity = int(np.diff(codes.starts).max(initial=0))
 
