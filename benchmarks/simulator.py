@@ -43,7 +43,7 @@ def random_camera(random: np.random.Generator) -> Camera:
 
     return Camera(
         lens_blur=random.uniform(0.3, 1.0),
-        full_well=float(np.exp(random.uniform(np.log(120), np.log(1500)))),
+        full_well=float(np.exp(random.uniform(np.log(250), np.log(5000)))),
         read_noise=random.uniform(1, 3),
         white_balance=(random.uniform(1.4, 2.4), 1.0, random.uniform(1.3, 2.4)),
         saturation=random.uniform(0.4, 1.1),

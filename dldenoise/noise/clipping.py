@@ -60,10 +60,11 @@ def find_bounds(windows: Sequence[np.ndarray], value_range: Bounds | None) -> Bo
 
 
 def surviving_variance(means: np.ndarray, sigmas: np.ndarray | float, bounds: Bounds) -> np.ndarray:
-    """The share of the noise's variance that clipping leaves, where pixels have these means."""
+    """The share of the variance that clipping leaves at these means, given each bound's sigma."""
     table = clipped_normal()
     below, above = (
-        np.interp(np.abs(means - bound) / sigmas, table.mean, table.variance) for bound in bounds
+        np.interp(np.abs(means - bound) / sigma, table.mean, table.variance)
+        for bound, sigma in zip(bounds, np.broadcast_to(sigmas, 2), strict=True)
     )
     return below * above
 

@@ -1,6 +1,7 @@
-"""The strength of one colour's noise, read from the finest detail of its quietest blocks."""
+"""One colour's noise against brightness, read from the finest detail of its quietest blocks."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,13 +9,16 @@ from dldenoise.noise.blocks import ORDER, Blocks
 from dldenoise.noise.clipping import Bounds, surviving_variance
 
 FINE = ORDER >= 9
+MIDDLE = (ORDER >= 5) & ~FINE
 COARSE = (ORDER > 0) & ~FINE
+_BANDS = np.stack([band / band.sum() for band in (FINE, MIDDLE, COARSE)])
 _LEAST_SHARE = 0.04
 _LEAST_BLOCKS = 24
 # A block is as good as flat if its surroundings hold this little beyond the noise.
 _QUIET = 1.1
-# Noise alone gives one block in a million more than this times the median. Stars do.
+# Gaussian noise gives one block in a million more than this times the median. Stars do.
 _OUTLIER = 3.5
+_MOST_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Survey:
 
     means: np.ndarray
     fine: np.ndarray
+    middle: np.ndarray
     coarse: np.ndarray
     usable: np.ndarray
     neighbours: np.ndarray
@@ -31,40 +36,35 @@ class Survey:
 
     @classmethod
     def of(cls, blocks: Blocks, colour: int, bounds: Bounds) -> "Survey":
-        bands = np.stack([FINE / FINE.sum(), COARSE / COARSE.sum()])
-        fine, coarse = bands @ np.square(blocks.coefficients[colour]).T
-        low, high = (bound / blocks.unit for bound in bounds)
+        fine, middle, coarse = _BANDS @ np.square(blocks.coefficients[colour]).T
         return cls(
             blocks.means[colour],
             fine,
+            middle,
             coarse,
             blocks.usable[colour],
             blocks.neighbours,
             blocks.overlap,
-            (low, high),
+            (bounds[0] / blocks.unit, bounds[1] / blocks.unit),
         )
 
-    def activity(self, expected: np.ndarray) -> np.ndarray:
+    def activity(self, expected: np.ndarray, own_weight: float) -> np.ndarray:
         """The power in and around each block, leaving out its fine band. Pure noise gives 1."""
         coarse = self.coarse / expected
         around = ((coarse + self.fine / expected) / 2)[self.neighbours]
-        return 0.4 * coarse + 0.6 * around.mean(axis=0)
-
-    def quiet_level(self, expected: np.ndarray, among: np.ndarray) -> tuple[float, np.ndarray]:
-        """The fine power of the quietest of some blocks, over that expected, and those blocks."""
-        activity = self.activity(expected)[among]
-        order = np.argsort(activity, kind="stable")
-        ranked = among[order]
-        ratios = self.fine[ranked] / expected[ranked]
-        count = max(int(_LEAST_SHARE * len(among)), _LEAST_BLOCKS * self.overlap)
-        count = max(min(count, len(among) // 3), 1)
-        limit = _QUIET * robust_mean(ratios[:count])
-        count = max(count, int(np.searchsorted(activity[order], limit)))
-        return robust_mean(ratios[:count]), ranked[:count]
+        return own_weight * coarse + (1 - own_weight) * around.mean(axis=0)
 
 
-def robust_mean(powers: np.ndarray) -> float:
-    return float(powers[powers <= _OUTLIER * np.median(powers)].mean())
+class Readings(NamedTuple):
+    """The noise's variance at rising brightnesses, each with its standard error."""
+
+    means: np.ndarray
+    variances: np.ndarray
+    errors: np.ndarray
+
+    def misfits(self, predicted: np.ndarray) -> np.ndarray:
+        """By how many standard errors each reading differs from a prediction."""
+        return (self.variances - predicted) / self.errors
 
 
 def white_variance(survey: Survey) -> float:
@@ -78,7 +78,58 @@ def white_variance(survey: Survey) -> float:
             break
         share = surviving_variance(survey.means, np.sqrt(variance), survey.bounds)
         clear = among[share[among] >= 0.8 * np.median(share[among])]
-        variance, _ = survey.quiet_level(share, clear)
+        activity = survey.activity(share, own_weight=0.4)[clear]
+        order = np.argsort(activity, kind="stable")
+        powers = (survey.fine / share)[clear[order]]
+        count = max(int(_LEAST_SHARE * len(clear)), _LEAST_BLOCKS * survey.overlap)
+        count = max(min(count, len(clear) // 3), 1)
+        limit = _QUIET * _robust_mean(powers[:count])
+        variance = _robust_mean(powers[: max(count, int(np.searchsorted(activity[order], limit)))])
         if share.min() > 0.99:
             break
     return variance
+
+
+def _robust_mean(powers: np.ndarray) -> float:
+    return float(powers[powers <= _OUTLIER * np.median(powers)].mean())
+
+
+def brightness_steps(means: np.ndarray, least: int) -> list[np.ndarray]:
+    """Split blocks by brightness, so that both common and rare brightnesses get groups."""
+    order = np.argsort(means, kind="stable")
+    ranked = means[order]
+    if len(order) < 2 * least or ranked[0] == ranked[-1]:
+        return [order]
+    # The extremes are left out of the span, or one hot pixel would take half of the steps.
+    low, high = ranked[least // 2], ranked[-1 - least // 2]
+    position = np.linspace(0, 1, len(order)) + np.clip((ranked - low) / (high - low or 1), 0, 1)
+    cuts = [0]
+    for cut in np.searchsorted(position, np.linspace(0, 2, _MOST_STEPS + 1)[1:-1]):
+        if cuts[-1] + least <= cut <= len(order) - least:
+            cuts.append(cut)
+    return np.split(order, cuts[1:])
+
+
+def read_by_brightness(survey: Survey, expected: np.ndarray) -> Readings:
+    """Read the variance, as clipping left it, in groups of blocks, given a guess for each block."""
+    among = np.flatnonzero(survey.usable)
+    # A lone photon lifts every band of its block, so a block's own power counts for little here.
+    activity = survey.activity(expected, own_weight=0.15)
+    rows = []
+    for step in brightness_steps(survey.means[among], _LEAST_BLOCKS * survey.overlap):
+        group = among[step]
+        count = min(max(len(group) // 4, 10 * survey.overlap), len(group))
+        quiet = group[np.argpartition(activity[group], count - 1)[:count]]
+        powers = survey.fine[quiet]
+        kept = powers <= 2 * _OUTLIER * np.median(powers)
+        quiet, powers = quiet[kept], powers[kept]
+        if (variance := powers.mean()) > 0:
+            # Detail fades with frequency, so a tilted spectrum tells how much of it leaked in.
+            tilt = survey.middle[quiet].sum() / survey.fine[quiet].sum() - 1
+            chance = max(powers.var() / variance**2, 2 / FINE.sum()) / len(quiet)
+            error = np.sqrt(chance * np.sqrt(survey.overlap) + (0.3 * tilt) ** 2 + 0.02**2)
+            rows.append((survey.means[quiet].mean(), variance, error))
+    means, variances, errors = np.reshape(rows, (-1, 3)).T
+    # In a dark background the quietest blocks are those that caught no photon, and read too low.
+    doubt = 0.02 * variances.sum() / max(len(rows), 1)
+    return Readings(means, variances, errors * (variances + doubt))
