@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Literal
 
-from dldenoise.errors import OptionError
+from dldenoise.errors import InputError, OptionError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -63,6 +63,31 @@ class Settings:
             raise OptionError(
                 f"sigma describes white noise, so it cannot go with {self.noise} noise"
             )
+
+    @property
+    def chosen_patch_size(self) -> int | None:
+        """The patch size that the user asked for, by name or with a dictionary."""
+        return self.patch_size if self.dictionary is None else self.dictionary.shape[-1]
+
+    def check_dictionary(self, colours: int) -> None:
+        """Refuse a starting dictionary that does not fit the image or the other options."""
+        if self.dictionary is None:
+            return
+        shape = self.dictionary.shape
+        if len(shape) != 4 or shape[2] != shape[3] or not math.isfinite(self.dictionary.sum()):
+            raise InputError(
+                f"a dictionary must be finite and shaped (atoms, colours, size, size), not {shape}"
+            )
+        if shape[1] != colours:
+            raise InputError(
+                f"the dictionary is for {shape[1]} colour channel(s), and the image has {colours}"
+            )
+        for name, size in (("atoms", shape[0]), ("patch_size", shape[2])):
+            _check_whole(f"the dictionary's {name}", size, *WHOLE_RANGES[name])
+            if getattr(self, name) not in (None, size):
+                raise OptionError(
+                    f"{name} is {getattr(self, name)}, but the dictionary's is {size}"
+                )
 
     def _is_left_open(self, name: str) -> bool:
         value = getattr(self, name)

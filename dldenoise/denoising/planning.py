@@ -1,0 +1,149 @@
+"""What is done once for an image: find its scenes, measure their noise and learn their atoms."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from dldenoise.denoising.ksvd import learn_dictionary
+from dldenoise.denoising.layout import Box, Layout, Reader, Source, align_mask
+from dldenoise.denoising.presets import Method, choose_method
+from dldenoise.denoising.scenes import find_scenes
+from dldenoise.denoising.settings import Settings
+from dldenoise.denoising.tiles import HALO, Tile, cut_run, sample_boxes
+from dldenoise.denoising.working import WorkingSpace, pad_small, settle, whiten_filled
+from dldenoise.errors import InputError
+from dldenoise.kernels.threads import use_threads
+from dldenoise.noise.clipping import Bounds
+from dldenoise.noise.estimation import measure_noise
+from dldenoise.noise.model import NoiseModel
+
+#: The noise assumed, as a share of the contrast, in order to fill the holes of a clean picture.
+_TOKEN_NOISE = 0.02
+_BYTES_PER_SAMPLE, _LEARNING_BYTES = 40, 40 * 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """A scene of one channel, the windows sampled from it, and their noise."""
+
+    runs: list[Box]
+    windows: list[np.ndarray]  #: float64 (height, width, colours), NaN where unknown
+    noise: NoiseModel
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A scene of one channel, which has one noise model and one dictionary."""
+
+    runs: list[Box]
+    noise: NoiseModel
+    space: WorkingSpace
+    method: Method
+    atoms: np.ndarray  #: in the working space
+
+    @property
+    def dictionary(self) -> np.ndarray:
+        """The atoms in the file's own colours, shaped (atoms, colours, size, size)."""
+        return self.space.to_colours(self.atoms).astype(self.atoms.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """All that is needed to denoise any tile of an image, on any machine."""
+
+    layout: Layout
+    settings: Settings
+    parts: list[Part]
+    tiles: list[Tile]
+
+
+def plan_memory(shape: tuple[int, ...], axes: str) -> int:
+    """The most bytes that `make_plan` holds at once with a preset's settings."""
+    layout = Layout(shape, axes)
+    pixels = sum(math.prod(box.shape) for box in sample_boxes(next(layout.channels())))
+    return _BYTES_PER_SAMPLE * layout.colours * pixels + _LEARNING_BYTES
+
+
+def open_reader(
+    source: Source, axes: str, mask: np.ndarray | None = None, hidden: Source | None = None
+) -> Reader:
+    if source.dtype.kind not in "iuf":
+        raise InputError(f"an image must hold integers or real numbers, not {source.dtype}")
+    layout = Layout(tuple(source.shape), axes)
+    return Reader(layout, source, None if mask is None else align_mask(mask, layout), hidden)
+
+
+def measure_parts(
+    source: Source,
+    axes: str,
+    settings: Settings,
+    *,
+    mask: np.ndarray | None = None,
+    hidden: Source | None = None,
+    value_range: Bounds | None = None,
+) -> Iterator[Measurement]:
+    """Measure the noise of each scene of each channel.
+
+    `mask` marks missing pixels. `hidden` marks those, such as transparent ones, that are to be
+    ignored and kept. `value_range` is where the file clips: by default, an integer type's range.
+    """
+    reader = open_reader(source, axes, mask, hidden)
+    if value_range is None and source.dtype.kind in "iu":
+        value_range = np.iinfo(source.dtype).min, np.iinfo(source.dtype).max
+    for runs in find_scenes(reader, is_noise_known=settings.sigma is not None):
+        windows = [reader.read(box).frame(0).known_pixels() for box in sample_boxes(runs)]
+        with use_threads():
+            noise = measure_noise(
+                windows, settings.noise, sigma=settings.sigma, value_range=value_range
+            )
+        yield Measurement(runs, windows, noise)
+
+
+def make_plan(
+    source: Source,
+    axes: str,
+    settings: Settings,
+    *,
+    mask: np.ndarray | None = None,
+    hidden: Source | None = None,
+    value_range: Bounds | None = None,
+) -> Plan:
+    """Measure and learn from samples of the source. The arguments are those of `measure_parts`."""
+    layout = Layout(tuple(source.shape), axes)
+    settings.check_dictionary(layout.colours)
+    scenes = measure_parts(
+        source, axes, settings, mask=mask, hidden=hidden, value_range=value_range
+    )
+    with use_threads():
+        parts = [_learn_part(scene, settings) for scene in scenes]
+    tiles = [
+        Tile(index, core, context, layout.region(core))
+        for index, part in enumerate(parts)
+        for run in part.runs
+        for core, context in cut_run(
+            run, layout.colours, HALO + part.space.noise.halo, part.method.frame_reach
+        )
+    ]
+    tiles.sort(key=lambda tile: [span.start for span in tile.region])
+    return Plan(layout, settings, parts, tiles)
+
+
+def _learn_part(scene: Measurement, settings: Settings) -> Part:
+    noise = scene.noise if scene.noise.sigma > 0 else _token_noise(scene.windows)
+    padded = [pad_small(window, settings.chosen_patch_size) for window in scene.windows]
+    white = [whiten_filled(noise, window, settings.seed) for window in padded]
+    space = WorkingSpace.fit(noise, white, boost=max(settings.strength, 1))
+    windows = settle([np.subtract(*space.enter(window)) for window in white])
+    pixels = sum(math.prod(run.shape) for run in scene.runs)
+    method = choose_method(settings, space.level, len(space.basis), pixels)
+    start = None if settings.dictionary is None else space.to_components(settings.dictionary)
+    atoms = learn_dictionary(windows, method.ksvd, start)
+    return Part(scene.runs, scene.noise, space, method, atoms)
+
+
+def _token_noise(windows: list[np.ndarray]) -> NoiseModel:
+    known = np.concatenate([window[np.isfinite(window)] for window in windows])
+    contrast = float(np.abs(known - known.mean()).mean()) if known.size else 0.0
+    return measure_noise(windows, sigma=_TOKEN_NOISE * contrast or 1.0)

@@ -1,0 +1,74 @@
+"""Cut runs of frames into tiles, and choose the windows that stand for them.
+
+Both depend on the shape and the method alone, never on memory or threads.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from dldenoise.denoising.layout import Box, Region
+
+#: Tiles and windows start at multiples of this, as the chunks of large files do.
+UNIT = 256
+#: Pixels of context that the denoiser gets on each side of a tile.
+HALO = 24
+_SIDE, _STACK_SIDE = 4 * UNIT, 2 * UNIT
+_STACK_SAMPLES, _FEWEST_FRAMES = 2**22, 8
+_WHOLE_PIXELS, _MOST_WINDOWS = 20 * UNIT**2, 64
+
+
+@dataclass(frozen=True)
+class Tile:
+    """One unit of work: `core` is written, from the pixels of `context`."""
+
+    part: int
+    core: Box
+    context: Box
+    region: Region  #: the core, as slices of the source
+
+
+def cut_run(run: Box, colours: int, halo: int, frame_halo: int) -> Iterator[tuple[Box, Box]]:
+    """The cores that cover a run of frames, each with its context."""
+    side = _STACK_SIDE if frame_halo and len(run.frames) > 1 else _SIDE
+    rows, columns = _cut(run.rows, side, UNIT), _cut(run.columns, side, UNIT)
+    samples = colours * len(rows[0]) * len(columns[0])
+    depth = max(_STACK_SAMPLES // samples, _FEWEST_FRAMES) if frame_halo else 1
+    for spans in itertools.product(_cut(run.frames, depth, 1), rows, columns):
+        wholes, reaches = (run.frames, run.rows, run.columns), (frame_halo, halo, halo)
+        yield Box(run.line, *spans), Box(run.line, *map(_widen, spans, wholes, reaches))
+
+
+def sample_boxes(runs: Sequence[Box]) -> list[Box]:
+    """Every frame, up to about a megapixel in all; past that, windows from across the runs."""
+    frames = [run.frame(index) for run in runs for index in range(len(run.frames))]
+    _, height, width = frames[0].shape
+    if len(frames) * height * width <= _WHOLE_PIXELS and len(frames) <= _MOST_WINDOWS:
+        return frames
+    rows, columns = _cut(frames[0].rows, UNIT, UNIT), _cut(frames[0].columns, UNIT, UNIT)
+    area = height * width / (len(rows) * len(columns))
+    cells = len(frames) * len(rows) * len(columns)
+    count = min(max(round(2**20 / area), cells // 8), cells, _MOST_WINDOWS // 2)
+    # Strides of the plastic number's powers spread points evenly over a square.
+    boxes = (
+        replace(
+            frames[(2 * index + 1) * len(frames) // (2 * count)],
+            rows=rows[int((0.5 + index * 0.7548776662) % 1 * len(rows))],
+            columns=columns[int((0.5 + index * 0.5698402910) % 1 * len(columns))],
+        )
+        for index in range(4 * count if len(frames) == 1 else count)
+    )
+    return list(dict.fromkeys(boxes))[:count]
+
+
+def _cut(whole: range, most: int, unit: int) -> list[range]:
+    """Near-equal spans of whole units. A remainder under half a unit joins the last one."""
+    units = max((len(whole) + unit // 2) // unit, 1)
+    count = math.ceil(units * unit / most)
+    starts = [units * index // count * unit for index in range(count)]
+    return [whole[start:stop] for start, stop in itertools.pairwise([*starts, len(whole)])]
+
+
+def _widen(span: range, whole: range, reach: int) -> range:
+    return range(max(span.start - reach, whole.start), min(span.stop + reach, whole.stop))

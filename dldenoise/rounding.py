@@ -1,0 +1,16 @@
+"""Store computed values in a file's or an array's number type."""
+
+import numpy as np
+
+
+def cast(values: np.ndarray, dtype: np.dtype, maximum: int | None = None) -> np.ndarray:
+    """Convert to a type without wrapping round or overflowing: integers are rounded and clipped."""
+    if dtype.kind in "iu" and (values.dtype != dtype or maximum):
+        limits = np.iinfo(dtype)
+        highest = np.nextafter((maximum or limits.max) + 1.0, 0)  # 2**63 - 1 is not a float
+        values = np.rint(values, dtype=float).clip(limits.min, highest)
+        values = np.where(np.isnan(values), 0, values)
+    elif dtype.kind == "f" and dtype.itemsize < max(values.dtype.itemsize, 4):
+        largest = float(np.finfo(dtype).max)
+        values = np.where(np.isinf(values), values, values.clip(-largest, largest))
+    return values.astype(dtype, copy=False)
