@@ -1,7 +1,6 @@
 """The `dldenoise` command: finds the subcommand, and turns errors into a line and a status."""
 
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -11,6 +10,7 @@ import click
 
 from dldenoise import __version__
 from dldenoise.cli.console import print_error
+from dldenoise.cli.interrupts import INTERRUPTED, say_interrupted, watch_for_interrupts
 from dldenoise.cli.options import Group
 from dldenoise.errors import DldenoiseError, OptionError
 from dldenoise.jobs.failures import describe_failure
@@ -24,7 +24,7 @@ COMMANDS = {
     "show": "Describe and draw a saved dictionary.",
     "classify": "Fit, apply and evaluate a dictionary classifier.",
 }
-FAILED, WRONG_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+FAILED, WRONG_USAGE, PIPE_CLOSED = 1, 2, 141
 
 
 class _LazyGroup(Group):
@@ -43,7 +43,7 @@ class _LazyGroup(Group):
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
-            print_error("interrupted")
+            say_interrupted()
             ctx.exit(INTERRUPTED)
         except BrokenPipeError:
             # Python flushes stdout on its way out, and would complain about the pipe.
@@ -84,6 +84,5 @@ def execute(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
-    # A polite kill unwinds like Ctrl-C, so that unfinished outputs are removed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    watch_for_interrupts()
     sys.exit(execute())

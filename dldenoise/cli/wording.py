@@ -8,6 +8,10 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
+def describe_amount(amount: float) -> str:
+    return f"{amount:.0f}" if 100 <= amount < 1e9 else f"{amount:.3g}"
+
+
 def describe_psnr(psnr: float) -> str:
     if math.isfinite(psnr):
         return f"{psnr:.2f} dB"

@@ -179,7 +179,7 @@ def align_mask(mask: np.ndarray, layout: Layout) -> np.ndarray:
     for left_out in ("", "S", set(layout.axes) - set("YXS"), set(layout.axes) - set("YX")):
         absent = [axis for axis, letter in enumerate(layout.axes) if letter in left_out]
         if mask.ndim + len(absent) == len(layout.shape):
-            aligned = np.expand_dims(mask, absent)
+            aligned = np.expand_dims(mask, absent) if absent else mask  # which may be lazy
             sizes = zip(layout.axes, aligned.shape, layout.shape, strict=True)
             if all(size == full or (size == 1 and axis not in "YX") for axis, size, full in sizes):
                 return aligned

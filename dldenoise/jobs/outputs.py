@@ -100,9 +100,8 @@ def _output_paths(
             root = os.path.commonpath(whole)
             relative = [folder.relative_to(root) for folder in whole]
         folders = [out_dir / folder for folder in relative]
-    dtype = None if request.dtype == "same" else request.dtype
     pairs = zip(folders, inputs, strict=True)
-    return [folder / output_name(item.path, dtype) for folder, item in pairs]
+    return [folder / output_name(item.path, request.chosen_dtype) for folder, item in pairs]
 
 
 def _make_job(item: Input, output: Path, references: References | None) -> Job:

@@ -8,6 +8,7 @@ from dldenoise.denoising.settings import Settings
 from dldenoise.errors import OptionError
 
 DTYPES = ("same", "uint16", "float32")
+_FIGURE_KINDS = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,12 @@ class Request:
         check_axes(self.axes)
         if self.add_noise and self.settings.sigma is None:
             raise OptionError("--add-noise needs --sigma, to know how much to add")
+        if self.figure and self.figure.suffix.lower() not in _FIGURE_KINDS:
+            raise OptionError(f"--figure must end in one of {', '.join(_FIGURE_KINDS)}")
+
+    @property
+    def chosen_dtype(self) -> str | None:
+        return None if self.dtype == "same" else self.dtype
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,10 @@ class Job:
     #: Why it cannot be run, where that is known before it is opened.
     problem: str | None = None
     skipped: bool = False
+
+    @property
+    def is_due(self) -> bool:
+        return not (self.problem or self.skipped)
 
 
 def check_peak(peak: float | None) -> None:

@@ -16,9 +16,9 @@ from dldenoise.jobs.views import aligned, describe_size, read_companion
 
 Range = tuple[float, float]
 
-BLOCK_SAMPLES = 2**20
+_BLOCK_SAMPLES = 2**20
 _BLOCK_SIDE = 512
-EMPTY_RANGE: Range = (math.inf, -math.inf)
+_EMPTY_RANGE: Range = (math.inf, -math.inf)
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def score_files(
     image: Path, clean: Path, *, axes: str | None = None, peak: float | None = None
 ) -> Score:
     picture = read_picture(image, axes)
-    reference = read_companion(clean, picture)
+    reference = read_companion(clean, picture, axes)
     truths = match_truths(picture, reference)
     return score(picture.series, truths, peak or find_peak(picture, reference))
 
@@ -97,11 +97,11 @@ def range_of(values: np.ndarray) -> Range:
     """The least and the greatest finite value."""
     if values.dtype.kind == "f":
         values = values[np.isfinite(values)]
-    return (float(values.min()), float(values.max())) if values.size else EMPTY_RANGE
+    return (float(values.min()), float(values.max())) if values.size else _EMPTY_RANGE
 
 
 def span(ranges: Iterable[Range]) -> float:
-    lows, highs = zip(EMPTY_RANGE, *ranges, strict=True)
+    lows, highs = zip(_EMPTY_RANGE, *ranges, strict=True)
     return max(max(highs) - min(lows), 0.0)
 
 
@@ -114,7 +114,7 @@ def score(images: Sequence[Series], truths: Sequence[Truth], peak: float) -> Sco
             min(size, _BLOCK_SIDE) if axis in "YXS" else 1
             for axis, size in zip(series.axes, pixels.shape, strict=True)
         )
-        for region in blocks(pixels.shape, unit, BLOCK_SAMPLES):
+        for region in blocks(pixels.shape, unit, _BLOCK_SAMPLES):
             wide = _with_margin(region, plane)
             image, clean = truth.clip(pixels[wide]), truth.pixels[wide]
             error += squared_error(image[relative(region, wide)], clean[relative(region, wide)])

@@ -10,15 +10,15 @@ from dldenoise.files.picture import Picture, Series
 from dldenoise.files.reading import read_picture
 
 
-def read_companion(path: Path, image: Picture) -> Picture:
-    """Read a reference or a mask. If it cannot tell its own axes, the image's are tried."""
-    try:
-        return read_picture(path)
-    except InputError as error:
+def read_companion(path: Path, image: Picture, axes: str | None) -> Picture:
+    """Read a file that goes with the image: with `--axes`, its own or the image's, as fits."""
+    errors = {}
+    for tried in dict.fromkeys((axes, None, image.series[0].axes)):
         try:
-            return read_picture(path, image.series[0].axes)
-        except InputError:
-            raise error from None
+            return read_picture(path, tried)
+        except InputError as error:
+            errors[tried] = error
+    raise errors[None]
 
 
 def aligned(

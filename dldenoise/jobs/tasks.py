@@ -1,0 +1,58 @@
+"""What a cluster's workers run. A task carries paths and a plan, and opens the files itself."""
+
+import pickle
+import threading
+from dataclasses import dataclass
+from functools import lru_cache
+
+from dldenoise.jobs.batch import attempt
+from dldenoise.jobs.journey import denoise_file
+from dldenoise.jobs.outcome import Outcome, Result
+from dldenoise.jobs.progress import ignore
+from dldenoise.jobs.request import Job, Request
+from dldenoise.jobs.subjects import Subject, open_job
+from dldenoise.jobs.tiles import Runner, Tally, TileWork
+from dldenoise.kernels.threads import use_threads
+
+_opening = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Task:
+    """It travels pickled, because Dask passes bytes on without searching them for other tasks."""
+
+    job: Job
+    request: Request
+    threads: int
+    #: How many processes share the memory limit.
+    processes: int
+    work: TileWork | None = None
+
+
+def run_file(pickled: bytes) -> Outcome:
+    task = pickle.loads(pickled)
+    runner = Runner(task.processes)
+
+    def denoise(job: Job) -> Result:
+        return denoise_file(job, task.request, open_job(job, task.request), runner, ignore)
+
+    with use_threads(task.threads):
+        return attempt(task.job, denoise)
+
+
+def run_tile(index: int, pickled: bytes) -> Tally:
+    with _opening:
+        threads, work, subject = _open(pickled)
+    with use_threads(threads):
+        return work.run(work.plan.tiles[index], subject, ignore)
+
+
+def forget_file() -> None:
+    _open.cache_clear()
+
+
+@lru_cache(maxsize=1)
+def _open(pickled: bytes) -> tuple[int, TileWork, Subject]:
+    """Once for all of a worker's tiles, since a format that does not stream is decoded whole."""
+    task = pickle.loads(pickled)
+    return task.threads, task.work, open_job(task.job, task.request).subjects[task.work.series]
