@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from dldenoise.errors import InputError, OptionError
+from dldenoise.errors import InputError, OptionError, OutputError
+from dldenoise.files.atomic import check_writable
 from dldenoise.files.formats import output_name
 from dldenoise.jobs.inputs import Input, is_folder, place
 from dldenoise.jobs.names import noisy_path
@@ -41,6 +42,13 @@ def make_jobs(
         }
     )
     return [guard.admit(job, request, skip_existing) for job in jobs]
+
+
+def check_output(path: Path, read: Iterable[Path | None]) -> None:
+    """Refuse, before the work, a single output that cannot be written or would replace an input."""
+    if objection := _Guard({"an input": read}).objection(path):
+        raise OutputError(f"will not write {path}: {objection}")
+    check_writable(path)
 
 
 def written_paths(output: Path, request: Request) -> list[Path]:
@@ -133,12 +141,12 @@ class _Guard:
         if job.output is None:
             return job
         for path in written_paths(job.output, request):
-            if objection := self._objection(path):
+            if objection := self.objection(path):
                 return Job(job.input, problem=f"{job.input}: will not write {path}: {objection}")
             self._claimed[place(path)] = job.input
         return replace(job, skipped=skip_existing and os.path.exists(job.output))  # noqa: PTH110
 
-    def _objection(self, path: Path) -> str | None:
+    def objection(self, path: Path) -> str | None:
         if role := self._read.get(_identity(path)):
             return f"it is {role}"
         if role := self._holding.get(_identity(path)):
