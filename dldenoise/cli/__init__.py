@@ -1,5 +1,6 @@
 """The `dldenoise` command: finds the subcommand, and turns errors into a line and a status."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -85,4 +86,6 @@ def execute(arguments: Sequence[str] | None = None) -> int:
 
 def main() -> NoReturn:
     watch_for_interrupts()
-    sys.exit(execute())
+    status = execute()
+    gc.freeze()  # or Python searches every library for garbage on its way out
+    sys.exit(status)

@@ -1,6 +1,7 @@
 """`dldenoise run`: denoise files or folders."""
 
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from dldenoise.cli.options import (
     with_console,
 )
 from dldenoise.cli.reporting import Reporter
+from dldenoise.cli.startup import quick_imports
 from dldenoise.denoising.settings import CHOICES, Settings
 from dldenoise.jobs.inputs import find_inputs
 from dldenoise.jobs.outcome import Outcome
@@ -253,16 +255,14 @@ def _run(
             reporter.add(Outcome(job, error=job.problem))
         reporter.close()
         return
-    label = jobs[0].input.name if len(jobs) == 1 else f"{len(jobs)} files"
-    with console.announcing_compilation(), console.progress(1.0, label) as advance:
+    with quick_imports():
         if scheduler is None:
             from dldenoise.jobs.batch import run_jobs
-
-            run_jobs(jobs, request, reporter.add, advance, threads)
         else:
             from dldenoise.jobs.cluster import run_on_cluster
 
-            run_on_cluster(
-                scheduler, jobs, request, reporter.add, advance, threads, console.message
-            )
+            run_jobs = partial(run_on_cluster, address=scheduler, say=console.message)
+    label = jobs[0].input.name if len(jobs) == 1 else f"{len(jobs)} files"
+    with console.announcing_compilation(), console.progress(1.0, label) as advance:
+        run_jobs(jobs, request, reporter.add, advance, threads)
     reporter.close()

@@ -42,12 +42,13 @@ class ClusterError(DldenoiseError):
 
 
 def run_on_cluster(
-    address: str,
     jobs: Sequence[Job],
     request: Request,
     report: Report,
     progress: Progress,
     threads: int | None,
+    *,
+    address: str,
     say: Callable[[str], None],
 ) -> None:
     """Like `run_jobs`. `threads` is the workers of a local cluster, or the threads of a task."""

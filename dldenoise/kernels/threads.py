@@ -1,6 +1,7 @@
 """Share independent blocks of work among threads, with BLAS held to one thread meanwhile."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
@@ -9,6 +10,8 @@ from contextvars import ContextVar
 from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from dldenoise.errors import OptionError
 
@@ -88,12 +91,9 @@ class _SharedState:
     """The pool and the BLAS limit, which belong to the whole process."""
 
     def __init__(self) -> None:
-        import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, which must be loaded to be found)
-        from threadpoolctl import ThreadpoolController
-
         # Threads start only when they are needed, so this is a ceiling and costs nothing.
         self.pool = ThreadPoolExecutor(max_workers=1024, thread_name_prefix="dldenoise")
-        self._libraries = ThreadpoolController()
+        self._libraries: dict[bool, ThreadpoolController] = {}
         self._lock = threading.Lock()
         self._users = 0
         self._limit = ExitStack()
@@ -101,8 +101,13 @@ class _SharedState:
     @contextmanager
     def one_blas_thread(self) -> Iterator[None]:
         with self._lock:
-            if self._users == 0:
-                self._limit.enter_context(self._libraries.limit(limits=1, user_api="blas"))
+            # SciPy has a BLAS of its own, which can be found only once it has been loaded.
+            has_scipy = "scipy.linalg._fblas" in sys.modules
+            if is_new := has_scipy not in self._libraries:
+                self._libraries[has_scipy] = ThreadpoolController()
+            if is_new or self._users == 0:
+                libraries = self._libraries[has_scipy]
+                self._limit.enter_context(libraries.limit(limits=1, user_api="blas"))
             self._users += 1
         try:
             yield
