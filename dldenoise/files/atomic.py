@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,16 @@ from pathlib import Path
 from dldenoise.errors import OutputError
 from dldenoise.files.formats import is_zarr
 from dldenoise.files.guards import one_line
+
+_unfinished: set[Path] = set()
+_finishing = threading.RLock()
+
+
+def discard_unfinished() -> None:
+    """Remove this process's partial outputs, just before it exits. Other threads finish no more."""
+    _finishing.acquire()
+    for folder in list(_unfinished):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
@@ -20,10 +31,13 @@ def _scratch_folder(path: Path) -> Iterator[Path]:
         # Not mkdtemp: its folder is private, and a cluster's workers may be another user.
         folder = path.parent.absolute() / f".dldenoise-{os.urandom(8).hex()}"
         try:
-            folder.mkdir()
+            with _finishing:
+                _unfinished.add(folder)
+                folder.mkdir()
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+            _unfinished.discard(folder)
     except OSError as error:
         if isinstance(error, ConnectionError | TimeoutError):  # a pipe or a cluster, not the disk
             raise
@@ -60,14 +74,18 @@ def atomic_path(path: str | os.PathLike[str], *, is_folder: bool = False) -> Ite
         if not is_folder:
             with partial.open("r+b") as file:
                 os.fsync(file.fileno())  # some file systems report a full disk only now
-        if not is_folder or not os.path.lexists(path):
-            partial.replace(path)
-            return
-        # A rename cannot replace a folder, so the earlier one steps aside first.
-        earlier = folder / "earlier"
-        try:
-            path.rename(earlier)
-            partial.rename(path)
-        finally:
-            if not os.path.lexists(path):
-                earlier.rename(path)
+        with _finishing:
+            if is_folder and os.path.lexists(path):
+                _replace_folder(partial, path, folder / "earlier")
+            else:
+                partial.replace(path)
+
+
+def _replace_folder(new: Path, path: Path, aside: Path) -> None:
+    """A rename cannot replace a folder, so the earlier one steps aside first."""
+    try:
+        path.rename(aside)
+        new.rename(path)
+    finally:
+        if not os.path.lexists(path):
+            aside.rename(path)

@@ -21,6 +21,7 @@ _METADATA_NAMES = {
     "levels": "pyramid levels",
     "blank": "no-data value",
 }
+_LONGEST_JPEG_SEGMENT = 65500
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Target:
     format: Format
     dtype: np.dtype | None  # if the user chose one
     is_conversion: bool
+
+    def wants_ome(self, series: Series) -> bool:
+        """Whether a new TIFF or Zarr is named as OME, or has something to say that needs OME."""
+        is_named = split_name(self.path)[1].lower().startswith(".ome.")
+        return is_named or bool(series.spacing or (series.levels and self.format.name == "Zarr"))
 
 
 def choose_target(picture: Picture, path: Path, dtype: str | np.dtype | None) -> Target:
@@ -66,8 +72,7 @@ def check_fit(picture: Picture, target: Target) -> list[str]:
     lost = [
         name
         for field, name in _METADATA_NAMES.items()
-        if field not in kind.metadata
-        and any(getattr(owner, field, None) for owner in (picture, *picture.series))
+        if any(_is_lost(owner, field, kind) for owner in (picture, *picture.series))
     ]
     if lost := lost + picture.own_metadata:
         notes.append(f"not carried over to {kind.name}: {', '.join(lost)}")
@@ -76,8 +81,15 @@ def check_fit(picture: Picture, target: Target) -> list[str]:
     return notes
 
 
+def _is_lost(owner: Picture | Series, field: str, kind: Format) -> bool:
+    value = getattr(owner, field, None)
+    if kind.name == "JPEG" and field in ("exif", "xmp") and value:
+        return len(value) > _LONGEST_JPEG_SEGMENT
+    return field not in kind.metadata and (bool(value) or value == 0)
+
+
 def _loss(picture: Picture, series: Series, target: Target) -> str | None:
-    kind = target.format
+    kind, series = target.format, _with_colours(series)
     dtype = (stored_dtype(series, target) or series.dtype).name
     if not kind.holds(dtype):
         return f"cannot hold {dtype} pixels"
@@ -104,6 +116,10 @@ def _loss(picture: Picture, series: Series, target: Target) -> str | None:
         return f"cannot hold a side of over {kind.longest_side} pixels"
     if series.nbytes > MAX_WHOLE_BYTES and not kind.streams:
         return f"is written in one piece, and {series.nbytes / 1e9:.1f} GB is too much"
+    if kind.name in ("TIFF", "Zarr") and target.wants_ome(series):
+        axes = series.ome_axes or ""
+        if not axes or (kind.name == "Zarr" and ({*"SC"} <= {*axes} or series.alpha)):
+            return f"cannot hold axes {series.axes}{' with alpha' * bool(series.alpha)} as OME"
     if kind.name == "Netpbm":
         wanted = {".pbm": (1, True), ".pgm": (1, False), ".ppm": (3, False)}
         count, is_binary = wanted.get(target.path.suffix.lower(), (3, False))
@@ -112,8 +128,17 @@ def _loss(picture: Picture, series: Series, target: Target) -> str | None:
     return None
 
 
+def _with_colours(series: Series) -> Series:
+    """Colours that the user had denoised apart are still colours, and alpha is still alpha."""
+    stored = series.as_stored()
+    is_apart = "S" in stored.axes and series.axes == stored.axes.replace("S", "C")
+    if series.alpha or (is_apart and series.axes.endswith("C")):
+        return stored
+    return series if series.samples > 1 or "grey" in series.model else replace(series, model="grey")
+
+
 def _turn(picture: Picture, target: Target) -> int:
-    return 1 if "exif" in target.format.metadata else exif_orientation(picture.exif)
+    return exif_orientation(picture.exif) if _is_lost(picture, "exif", target.format) else 1
 
 
 def convert(picture: Picture, target: Target) -> Picture:
@@ -121,12 +146,13 @@ def convert(picture: Picture, target: Target) -> Picture:
     orientation = _turn(picture, target)
     series = [_upright(_plain(each, target.format), orientation) for each in picture.series]
     dpi = picture.dpi[::-1] if picture.dpi and orientation > 4 else picture.dpi
-    return replace(picture, series=series, dpi=dpi, native=None)
+    lost = {field: None for field in ("exif", "xmp") if _is_lost(picture, field, target.format)}
+    return replace(picture, series=series, dpi=dpi, native=None, **lost)
 
 
 def _plain(series: Series, kind: Format) -> Series:
     """With straight alpha, black at zero, and a full byte's range for fewer than 8 bits."""
-    series = replace(series, native=None)
+    series = replace(_with_colours(series), native=None)
     if "levels" not in kind.metadata:
         series = replace(series, levels=())
     if kind.name == "TIFF":

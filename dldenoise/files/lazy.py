@@ -35,10 +35,10 @@ class LazyArray:
         return self.read(region)[selection]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        whole = np.empty(self.shape, dtype or self.dtype)
+        pixels = np.empty(self.shape, dtype or self.dtype)
         for region in blocks(self.shape):
-            whole[region] = self.read(region)
-        return whole
+            pixels[region] = self.read(region)
+        return pixels
 
 
 Sliceable = np.ndarray | LazyArray
@@ -59,6 +59,10 @@ def split_key(key: Any, shape: Shape) -> tuple[Region, tuple[int | slice, ...]]:
 
 def shape_of(region: Region) -> Shape:
     return tuple(part.stop - part.start for part in region)
+
+
+def whole(shape: Shape) -> Region:
+    return tuple(slice(0, size) for size in shape)
 
 
 def relative(region: Region, origin: Region) -> Region:
@@ -94,8 +98,8 @@ def blocks(
     shape: Shape, unit: Shape | None = None, samples: int = BLOCK_SAMPLES
 ) -> Iterator[Region]:
     """Cover a shape with regions that fit in memory. Without a unit they follow C order."""
-    whole = tuple(slice(0, size) for size in shape)
-    return (overlap(cell, whole) for cell in cells(whole, block_shape(shape, unit, samples)))
+    bounds = whole(shape)
+    return (overlap(cell, bounds) for cell in cells(bounds, block_shape(shape, unit, samples)))
 
 
 def transposed(source: Sliceable, order: Sequence[int]) -> Sliceable:
@@ -107,6 +111,33 @@ def transposed(source: Sliceable, order: Sequence[int]) -> Sliceable:
 
 def _read_transposed(source: Sliceable, order: Sequence[int], region: Region) -> np.ndarray:
     return source[tuple(region[axis] for axis in np.argsort(order))].transpose(order)
+
+
+def reshaped(source: Sliceable, shape: Shape) -> Sliceable:
+    """The same array with axes of one entry added or removed."""
+
+    def read(region: Region) -> np.ndarray:
+        parts = (part for part, size in zip(region, shape, strict=True) if size > 1)
+        inner = tuple(next(parts) if size > 1 else slice(0, 1) for size in source.shape)
+        return source[inner].reshape(shape_of(region))
+
+    return LazyArray(shape, source.dtype, read)
+
+
+def selected(source: Sliceable, index: tuple[int, ...]) -> LazyArray:
+    """`source[index]`, not yet read."""
+    return LazyArray(source.shape[len(index) :], source.dtype, lambda part: source[index + part])
+
+
+def stacked(arrays: Sequence[LazyArray], leading: Shape) -> LazyArray:
+    """Arrays of one shape, laid out in C order along new leading axes."""
+    numbers = np.arange(len(arrays)).reshape(leading)
+
+    def read(region: Region) -> np.ndarray:
+        wanted, inner = np.ravel(numbers[region[: len(leading)]]), region[len(leading) :]
+        return np.stack([arrays[n].read(inner) for n in wanted]).reshape(shape_of(region))
+
+    return LazyArray(leading + arrays[0].shape, arrays[0].dtype, read)
 
 
 def raw_array(path: Path, offset: int, shape: Shape, dtype: np.dtype) -> LazyArray:

@@ -14,6 +14,7 @@ from dldenoise.files.lazy import LazyArray, Region, Shape, Sliceable, transposed
 MAX_WHOLE_PIXELS = 10**9
 MAX_WHOLE_BYTES = 4 * 10**9
 SMALL_BYTES = 32 * 2**20  # up to here, pixels are held in memory even if they could stream
+LOSSY_QUALITY = 95
 
 ColourModel = Literal["grey", "inverted grey", "RGB", "CMYK", "Lab", "YCbCr"]
 
@@ -37,7 +38,8 @@ class Series:
     blank: float | None = None  # the stored number that means "no data"
     spacing: dict[str, float] = field(default_factory=dict)  # micrometres, or seconds for T
     levels: tuple[Shape, ...] = ()  # of the reduced copies in a pyramid, largest first
-    chunk_bytes: int = 0  # decoded or encoded at once, where the series streams
+    working_bytes: int = 0  # that the codecs hold, where the series streams
+    file_axes: str | None = None  # where the user has named them otherwise
     native: Any = None  # whatever the format's own writer needs
 
     @property
@@ -65,6 +67,15 @@ class Series:
     def frames(self) -> int:
         sizes = zip(self.axes, self.shape, strict=True)
         return math.prod(size for axis, size in sizes if axis not in "YXS")
+
+    @property
+    def ome_axes(self) -> str | None:
+        """The axes with each that OME does not know under a free name, if there are enough."""
+        free = [axis for axis in "CTZ" if axis not in self.axes]
+        strangers = sum(axis not in "TCZYXS" for axis in self.axes)
+        if strangers > len(free):
+            return None
+        return "".join(axis if axis in "TCZYXS" else free.pop() for axis in self.axes)
 
     @property
     def value_range(self) -> tuple[float, float] | None:
@@ -114,6 +125,10 @@ class Series:
             alpha_axis=order.index(self.alpha_axis % len(order)),
             levels=tuple(tuple(shape[axis] for axis in order) for shape in self.levels),
         )
+
+    def as_stored(self) -> "Series":
+        """With the axes that its file gives it."""
+        return replace(self, axes=self.file_axes or self.axes)
 
     def as_frames(self) -> np.ndarray:
         """Every stored sample, shaped (frames, Y, X, samples)."""

@@ -66,9 +66,6 @@ def read(path: Path, axes: str | None) -> Picture:
 
 def write(path: Path, picture: Picture, target: Target) -> None:
     (series,) = picture.series
-    if series.is_copied and not target.is_conversion:
-        path.write_bytes(picture.path.read_bytes())
-        return
     frames = series.as_frames()
     if series.is_copied:
         frames = frames * np.uint8(255)

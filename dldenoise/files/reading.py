@@ -41,7 +41,15 @@ def _with_axes(series: list[Series], axes: str) -> list[Series]:
         raise InputError(f"--axes {axes} must have Y and X, and no letter twice, as in TCYX")
     if all(len(each.axes) != len(axes) for each in series):
         raise InputError(f"--axes {axes} does not fit an image of shape {series[0].shape}")
-    return [replace(each, axes=axes) if len(each.axes) == len(axes) else each for each in series]
+    return [_renamed(each, axes) if len(each.axes) == len(axes) else each for each in series]
+
+
+def _renamed(series: Series, axes: str) -> Series:
+    if series.alpha and axes[series.alpha_axis] in "YX":
+        raise InputError(f"--axes {axes} does not fit a file whose axes are {series.axes}")
+    renamed = replace(series, axes=axes, file_axes=series.axes)
+    is_colour = renamed.samples - len(series.alpha) == 3 and series.model == "grey"
+    return replace(renamed, model="RGB") if is_colour else renamed
 
 
 def _checked(series: Series, path: Path, is_small: bool) -> Series:

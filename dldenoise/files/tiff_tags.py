@@ -16,7 +16,8 @@ BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED, IFD, LONG8, IFD8 = 1, 2, 3, 4, 5,
 _SIZES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 6: 1, 7: 1, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8, 13: 4}
 _SIZES |= {16: 8, 17: 8, 18: 8}
 
-ORIENTATION, SUB_IFDS, EXIF, GPS = 274, 330, 34665, 34853
+DESCRIPTION, ORIENTATION, SUB_IFDS, EXIF, GPS = 270, 274, 330, 34665, 34853
+REPEATED = 2**16  # added to the code of a tag that comes again, as descriptions do
 _POINTERS = (400, EXIF, GPS, 40965)
 _DEEPEST = 4
 
@@ -49,6 +50,10 @@ class Dialect:
     def offset_type(self) -> int:
         return LONG8 if self.is_big else LONG
 
+    @property
+    def directory_type(self) -> int:
+        return IFD8 if self.is_big else IFD
+
     def header(self, first: int) -> bytes:
         start = self.numbers(SHORT, [43, 8, 0] if self.is_big else [42]).data
         return (b"MM" if self.order == ">" else b"II") + start + self._offset(first)
@@ -79,25 +84,28 @@ class Dialect:
                 field = _read(file, self.values(Tag(self.offset_type, field))[0], size)
             tag = Tag(tag_type, field[:size])
             if code == SUB_IFDS or not (code in _POINTERS or tag_type in (IFD, IFD8)):
-                directory.setdefault(code, tag)
+                while code in directory:
+                    code += REPEATED
+                directory[code] = tag
             elif depth < _DEEPEST and any(self.values(tag)):
                 # Editors often copy a pointer without the directory that it points to.
                 with suppress(EOFError):
                     directory[code] = self.read(file, self.values(tag)[0], depth + 1)[0]
         return directory, self.values(Tag(self.offset_type, table[-self.word :]))[0]
 
-    def write(self, file: IO[bytes], directory: Directory, following: int = 0) -> int:
+    def write(self, file: IO[bytes], directory: Directory) -> int:
         """Write a directory at the file's position, and give its offset."""
         counter, entry = self._structs()
         entries = []
-        for code, tag in sorted(directory.items()):
+        for code, tag in sorted(directory.items(), key=lambda item: item[0] % REPEATED):
             if not isinstance(tag, Tag):
                 tag = self.numbers(self.offset_type, self.write(file, tag))
             field = tag.data
             if len(field) > self.word:
                 field = self._offset(_append(file, field))
-            entries.append(entry.pack(code, tag.type, len(tag.data) // _SIZES[tag.type], field))
-        table = counter.pack(len(entries)) + b"".join(entries) + self._offset(following)
+            count = len(tag.data) // _SIZES[tag.type]
+            entries.append(entry.pack(code % REPEATED, tag.type, count, field))
+        table = counter.pack(len(entries)) + b"".join(entries) + self._offset(0)
         return _append(file, table)
 
     def _offset(self, value: int) -> bytes:
@@ -120,6 +128,10 @@ def _append(file: IO[bytes], data: bytes) -> int:
     offset = file.tell()
     file.write(data)
     return offset
+
+
+def text_tag(text: str) -> Tag:
+    return Tag(ASCII, text.encode() + b"\0")
 
 
 def parse_exif(exif: bytes | None) -> tuple[Dialect, Directory]:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -35,7 +36,7 @@ def memory_needed(picture: Picture, path: str | os.PathLike[str], dtype: Dtype =
     target = choose_target(picture, Path(path), dtype)
     held = sum(each.nbytes for each in picture.series if isinstance(each.stored, np.ndarray))
     result = _result_bytes(picture, target)
-    working = min(8 * result, 24 * BLOCK_SAMPLES) + 3 * max(s.chunk_bytes for s in picture.series)
+    working = min(8 * result, 24 * BLOCK_SAMPLES) + max(s.working_bytes for s in picture.series)
     encoding = 0 if target.format.streams else 3 * result
     return held + working + encoding + (result if result <= SMALL_BYTES else 0)
 
@@ -52,7 +53,6 @@ def open_output(
     """
     target = choose_target(picture, Path(path), dtype)
     check_fit(picture, target)
-    writer = target.format.load()
     on_disk = shared or _result_bytes(picture, target) > SMALL_BYTES
     with atomic_path(path, is_folder=target.format.name == "Zarr") as partial:
         sinks = [
@@ -62,7 +62,18 @@ def open_output(
         yield sinks
         pairs = zip(picture.series, sinks, strict=True)
         result = replace(picture, series=[_filled(*pair, target) for pair in pairs])
-        writer.write(partial, convert(result, target) if target.is_conversion else result, target)
+        _write(partial, result, target)
+
+
+def _write(path: Path, picture: Picture, target: Target) -> None:
+    if target.is_conversion:
+        picture = convert(picture, target)
+    elif all(series.is_copied for series in picture.series) and not target.format.streams:
+        shutil.copyfile(picture.path, path)
+        return
+    else:
+        picture = replace(picture, series=[series.as_stored() for series in picture.series])
+    target.format.load().write(path, picture, target)
 
 
 def write_image(path: str | os.PathLike[str], image: np.ndarray, axes: str | None = None) -> None:
