@@ -15,7 +15,7 @@ _SMALLEST_ZOOMED = 32
 def comparison_figure(
     noisy: np.ndarray,
     denoised: np.ndarray,
-    atoms: np.ndarray | None,
+    atoms: np.ndarray,
     *,
     title: str,
     captions: tuple[str, str] = ("Noisy", "Denoised"),
@@ -49,11 +49,7 @@ def comparison_figure(
         whole.add_patch(Rectangle(corner, *sides, fill=False, edgecolor="gold"))
     caption = f"Removed, {spread * (high - low or 1):.3g} rms"
     _draw(top[2], 0.5 + removed / (6 * spread or 1), caption)
-    if atoms is None:
-        bottom[2].set_title("No atoms were learned")
-        bottom[2].set_axis_off()
-    else:
-        draw_atoms(bottom[2], atoms, f"{len(atoms)} learned atoms")
+    draw_atoms(bottom[2], atoms, f"{len(atoms)} learned atoms")
     return figure
 
 

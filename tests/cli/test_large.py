@@ -1,0 +1,155 @@
+"""`dldenoise run` with tiles, `--memory` and `--scheduler`."""
+
+import re
+import socket
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from numpy.testing import assert_array_equal
+
+import dldenoise
+from benchmarks.common import DLDENOISE, add_noise, psnr, run_command
+from dldenoise.files import reading, writing
+
+QUICK = "--sigma 20 --no-refine --iterations 2"
+
+
+@pytest.fixture
+def strip(shell, camera):
+    """A picture of eight tiles, in strip.npy; its reference is in truth.npy."""
+    clean = np.tile(camera[150:174], 16)
+    np.save("truth.npy", clean)
+    np.save("strip.npy", noisy := add_noise(clean, 20))
+    return noisy
+
+
+@pytest.fixture
+def expected(strip):
+    return dldenoise.denoise(strip, 20, refine=False, iterations=2)
+
+
+def least_memory(shell, line):
+    ran = shell(f"{line} --memory 10MB")
+    assert ran.status == 1
+    return int(re.search(r"least that works is (\d+)MB", ran.complaint)[1])
+
+
+def test_streamed_tiles_give_the_same_pixels_and_scores(shell, expected, monkeypatch):
+    for module in (reading, writing):
+        monkeypatch.setattr(module, "SMALL_BYTES", 0)
+    line = f"run strip.npy {QUICK} --reference truth.npy --json"
+    least = least_memory(shell, line)
+    assert shell(f"{line} --memory {least - 1}MB").status == 1
+    assert not Path("strip.denoised.npy").exists()
+    for options in (f"--memory {least}MB --threads 3", "--threads 2"):
+        record = shell(f"{line} {options}").record
+        assert_array_equal(np.load("strip.denoised.npy"), expected)
+        assert record["psnr"] == pytest.approx(psnr(np.load("truth.npy"), expected))
+        assert record["psnr_ksvd"] == pytest.approx(record["psnr"])
+
+
+def test_the_least_memory_that_is_named_is_enough(shell, camera, child_environment):
+    clean = np.tile(camera, (2, 4))
+    tifffile.imwrite("truth.tif", clean, tile=(256, 256))
+    tifffile.imwrite("big.tif", add_noise(clean, 20), tile=(256, 256))
+    line = "run big.tif --sigma 20 --quality fast --reference truth.tif"
+    least = least_memory(shell, line)
+    command = [*DLDENOISE, *line.split(), "--memory", f"{least}MB"]
+    assert run_command(command, child_environment).peak_bytes < least * 1e6
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """A scheduler and two worker processes, whose working folder is not the tests'."""
+    distributed = pytest.importorskip("distributed")
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            silence_logs=50,
+        ) as local,
+        distributed.Client(local, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def tasks_done(cluster, name):
+    log = cluster.cluster.scheduler.transition_log
+    return {entry.key for entry in log if entry.finish == "memory" and name in str(entry.key)}
+
+
+def test_a_cluster_denoises_tiles_as_one_process_does(cluster, shell, expected):
+    before = tasks_done(cluster, "run_tile")
+    line = f"run strip.npy {QUICK} --reference truth.npy --json"
+    record = shell(f"{line} --scheduler {cluster.scheduler.address}").record
+    assert_array_equal(np.load("strip.denoised.npy"), expected)
+    assert len(tasks_done(cluster, "run_tile") - before) == 8
+    assert record | {"seconds": 0} == shell(line).record | {"seconds": 0}
+
+
+def test_a_cluster_takes_a_batch_file_by_file(cluster, shell, noisy, listing):
+    Path("broken.png").write_text("not a picture")
+    line = f"run broken.png clean.png noisy.png {QUICK} --add-noise --json"
+    alone, files = shell(line), listing()
+    for output in Path().glob("*.denoised.*"):
+        output.unlink()
+    ran = shell(f"{line} --scheduler {cluster.scheduler.address}")
+    assert (ran.status, listing()) == (1, files)
+    assert len(tasks_done(cluster, "run_file")) == 3
+    for key in ("input", "output", "status", "psnr"):
+        assert [each[key] for each in ran.records] == [each[key] for each in alone.records]
+
+
+def test_a_killed_worker_changes_nothing(cluster, shell, expected, tmp_path):
+    def plant(marker):
+        import os
+        import signal
+
+        from dldenoise.files.staging import TileFolder
+
+        write = TileFolder.__setitem__
+
+        def write_then_die(self, region, pixels):
+            write(self, region, pixels)
+            if region[1].start == 3072 and not marker.exists():
+                marker.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        TileFolder.__setitem__ = write_then_die
+
+    cluster.run(plant, tmp_path / "killed")
+    ran = shell(f"run strip.npy {QUICK} --scheduler {cluster.scheduler.address}")
+    assert ran.status == 0, ran.err
+    assert Path("killed").exists()
+    assert_array_equal(np.load("strip.denoised.npy"), expected)
+
+
+def test_local_starts_a_cluster_of_its_own(shell, expected):
+    pytest.importorskip("distributed")
+    ran = shell(f"run strip.npy {QUICK} --scheduler local --threads 1 --quiet")
+    assert ran == (0, "", "")
+    assert_array_equal(np.load("strip.denoised.npy"), expected)
+
+
+def test_an_unreachable_scheduler_gets_one_line(shell, noisy, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("dldenoise.jobs.cluster.CONNECT_SECONDS", 0.3)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        ran = shell(f"run noisy.png --scheduler {address}")
+    assert ran.status == 1
+    assert f"no Dask scheduler answered at {address}" in ran.complaint
+    assert shell("run noisy.png --scheduler tcp://127.0.0.1:port").status == 2
+
+
+def test_without_dask_the_extra_is_named(shell, noisy, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    monkeypatch.delitem(sys.modules, "dldenoise.jobs.cluster", raising=False)
+    assert "'big' extra" in shell("run noisy.png --scheduler local").complaint
