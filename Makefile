@@ -7,6 +7,7 @@ PEERS := $(VENV)-bench
 # Modules of benchmarks/. Run one with `make bench-NAME`.
 BENCHMARKS :=
 FIGURES :=
+BENCHMARKS += batches
 
 .PHONY: help setup demo test lint check-install data bench bench-all figures readme-figure clean
 

@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 
 from dldenoise.cli.console import print_error
+from dldenoise.files.atomic import discard_unfinished
 
 INTERRUPTED = 130
 _STOPS = (signal.SIGINT, signal.SIGTERM)
@@ -39,8 +40,6 @@ def _stop_at_signal(listener: socket.socket) -> None:
     while listener.recv(1)[0] not in _STOPS:
         pass
     time.sleep(_GRACE_SECONDS)
-    from dldenoise.files.atomic import discard_unfinished
-
     discard_unfinished()
     # Printing may wait for ever on a pipe that nobody reads.
     farewell = threading.Thread(target=say_interrupted, daemon=True)

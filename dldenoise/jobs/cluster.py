@@ -73,22 +73,26 @@ def run_on_cluster(
             report(outcome)
 
 
+def local_cluster(workers: int) -> LocalCluster:
+    """One-thread worker processes and their scheduler, listening on loopback alone."""
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host=_LOOPBACK,
+        dashboard_address=f"{_LOOPBACK}:0",
+        worker_dashboard_address=f"{_LOOPBACK}:0",
+        scheduler_kwargs={"dashboard": False},
+        memory_limit=0,
+        silence_logs=logging.CRITICAL,
+    )
+
+
 @contextmanager
 def _connect(address: str, own_workers: int) -> Iterator[Client]:
     with ExitStack() as stack:
         stack.enter_context(_quiet_dask())
         if own_workers:
-            local = LocalCluster(
-                n_workers=own_workers,
-                threads_per_worker=1,
-                host=_LOOPBACK,
-                dashboard_address=f"{_LOOPBACK}:0",
-                worker_dashboard_address=f"{_LOOPBACK}:0",
-                scheduler_kwargs={"dashboard": False},
-                memory_limit=0,
-                silence_logs=logging.CRITICAL,
-            )
-            address = stack.enter_context(local).scheduler_address
+            address = stack.enter_context(local_cluster(own_workers)).scheduler_address
         try:
             client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except OSError as error:

@@ -8,12 +8,13 @@ import numpy as np
 from dldenoise.denoising.layout import Source
 from dldenoise.denoising.planning import Part
 from dldenoise.errors import InputError
-from dldenoise.files.atomic import atomic_path, check_writable
+from dldenoise.files.atomic import check_writable
 from dldenoise.files.picture import Series
 from dldenoise.jobs.outcome import Result
 from dldenoise.jobs.request import Job, Request
 from dldenoise.jobs.subjects import Opened
 from dldenoise.jobs.tiles import TileWork
+from dldenoise.plots.saving import save_figure
 
 Crops = tuple[np.ndarray, np.ndarray]
 
@@ -77,8 +78,7 @@ def _save_figure(
         captions=captions,
         shown_range=series.value_range if series.dtype == np.uint8 else None,
     )
-    with atomic_path(path) as partial:
-        figure.savefig(partial)
+    save_figure(figure, path)
 
 
 def _save_atoms(path: Path, job: Job, request: Request, part: Part) -> None:

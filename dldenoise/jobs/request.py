@@ -6,9 +6,9 @@ from pathlib import Path
 
 from dldenoise.denoising.settings import Settings
 from dldenoise.errors import OptionError
+from dldenoise.plots.saving import check_figure_name
 
 DTYPES = ("same", "uint16", "float32")
-_FIGURE_KINDS = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Request:
         check_axes(self.axes)
         if self.add_noise and self.settings.sigma is None:
             raise OptionError("--add-noise needs --sigma, to know how much to add")
-        if self.figure and self.figure.suffix.lower() not in _FIGURE_KINDS:
-            raise OptionError(f"--figure must end in one of {', '.join(_FIGURE_KINDS)}")
+        if self.figure:
+            check_figure_name(self.figure)
 
     @property
     def chosen_dtype(self) -> str | None:

@@ -65,17 +65,9 @@ def test_the_least_memory_that_is_named_is_enough(shell, camera, child_environme
 def cluster():
     """A scheduler and two worker processes, whose working folder is not the tests'."""
     distributed = pytest.importorskip("distributed")
-    with (
-        distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            worker_dashboard_address="127.0.0.1:0",
-            silence_logs=50,
-        ) as local,
-        distributed.Client(local, set_as_default=False) as client,
-    ):
+    from dldenoise.jobs.cluster import local_cluster
+
+    with local_cluster(2) as local, distributed.Client(local, set_as_default=False) as client:
         yield client
 
 

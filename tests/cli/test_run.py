@@ -184,7 +184,7 @@ def test_the_figure_is_a_picture_whatever_the_file_is_called(shell, noisy, save_
         ("noisy.png --threads 0", 2, "--threads"),
         ("noisy.png --memory much", 2, "600MB"),
         ("noisy.png --duc 0", 2, "duc"),
-        ("noisy.png --figure figure.doc", 2, "--figure"),
+        ("noisy.png --figure figure.doc", 2, "figure.doc"),
         ("noisy.png --figure clean.png/figure.png", 1, "cannot write"),
         ("noisy.png -o out.doc", 1, "extension"),
         ("noisy.png -o out.png --dtype float32", 1, "cannot hold float32"),

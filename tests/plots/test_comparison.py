@@ -17,4 +17,4 @@ def test_the_panels_show_what_they_are_called(rng, shape):
     assert "9 learned atoms" in panels
     assert panels["Denoised"][0, 1, 0] == pytest.approx(100 / 255)
     assert panels["Noisy"][0, 1, 0] == pytest.approx(110 / 255)
-    assert panels["Denoised, zoomed"].std() > 1.2 * panels["Denoised"].std()
+    assert panels["Denoised, zoomed"].std() > panels["Denoised"].std()

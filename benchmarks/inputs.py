@@ -1,0 +1,53 @@
+"""Noisy inputs of any size, made from the sample images, on which nothing was tuned."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.common import DLDENOISE, SAMPLES, Measurement, run_command
+from dldenoise.files.lazy import LazyArray, Region
+from dldenoise.rounding import cast
+
+
+def noisy_mosaic(
+    height: int, width: int, sample: str = "camera", sigma: float = 25, dtype: str = "uint8"
+) -> LazyArray:
+    """A sample image, mirrored to fill any size, with fresh noise. It is made as it is read."""
+    clean = np.asarray(Image.open(SAMPLES / f"{sample}.png"))
+
+    def read(region: Region) -> np.ndarray:
+        places = (np.arange(part.start, part.stop) for part in region)
+        pixels = clean[np.ix_(*map(_mirrored, places, clean.shape))]
+        generator = np.random.default_rng([part.start for part in region])
+        noise = generator.standard_normal(pixels.shape, np.float32)
+        return cast(pixels + sigma * noise, np.dtype(dtype))
+
+    return LazyArray((height, width, *clean.shape[2:]), np.dtype(dtype), read)
+
+
+def save_tiled_tiff(path: Path, pixels: LazyArray, side: int = 512) -> None:
+    import tifffile
+
+    tiles = (
+        pixels[top : top + side, left : left + side]
+        for top in range(0, pixels.shape[0], side)
+        for left in range(0, pixels.shape[1], side)
+    )
+    tifffile.imwrite(
+        path, tiles, shape=pixels.shape, dtype=pixels.dtype, tile=(side, side), bigtiff=True
+    )
+
+
+def run_files(*arguments: object) -> Measurement:
+    """`dldenoise run` in a process of its own. The result is its JSON records."""
+    measured = run_command([*DLDENOISE, "run", *arguments, "--json", "--quiet"])
+    records: list[dict[str, Any]] = [json.loads(line) for line in measured.result.splitlines()]
+    return measured._replace(result=records)
+
+
+def _mirrored(places: np.ndarray, length: int) -> np.ndarray:
+    places = places % (2 * length)
+    return np.minimum(places, 2 * length - 1 - places)

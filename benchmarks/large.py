@@ -1,0 +1,120 @@
+"""Large data: peak memory, time per pixel, streaming inside --memory, Ctrl-C, and a cluster.
+
+At full size it takes about ten minutes and 7 GB of temporary disk. Name some parts to run only
+those; `--scale 0.1` gives every picture a tenth of its pixels.
+"""
+
+import argparse
+import math
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.common import DLDENOISE, SAMPLES, print_table
+from benchmarks.inputs import noisy_mosaic, run_files, save_tiled_tiff
+
+MB = 1e6
+TASKS = 300
+
+
+def side(megapixels: float) -> int:
+    return round(math.sqrt(megapixels * 1e6))
+
+
+def photo(folder: Path, scale: float) -> None:
+    height, width = (round(length * math.sqrt(scale)) for length in (4000, 6000))
+    pixels = np.asarray(noisy_mosaic(height, width, "astronaut", sigma=8))
+    Image.fromarray(pixels).save(folder / "photo.jpg", quality=95)
+    (record,), seconds, peak = run_files(folder / "photo.jpg")
+    row = [f"{width}×{height}", record["noise"]["model"], seconds, round(peak / MB)]
+    print_table("A colour JPEG, with no options", ["Size", "Noise", "Seconds", "Peak MB"], [row])
+
+
+def scaling(folder: Path, scale: float) -> None:
+    """Start-up is left out, because it would flatter the large sizes."""
+    rows, smallest = [], None
+    for megapixels in (1, 10 * scale**0.5, 100 * scale):
+        path = folder / "grey.tif"
+        save_tiled_tiff(path, noisy_mosaic(side(megapixels), side(megapixels)))
+        # The first file loads the kernels. --memory makes the second wait for it.
+        first = SAMPLES / "brick-noisy.png"
+        records, _, peak = run_files(first, path, "-d", folder, "--memory", "1GB")
+        cost = records[-1]["seconds"] / megapixels
+        smallest = smallest or cost
+        rows.append([f"{megapixels:.3g}", cost, cost / smallest, round(peak / MB)])
+    header = ["Megapixels", "Seconds a megapixel", "Against 1 megapixel", "Peak MB"]
+    print_table("Time per pixel, grey tiled TIFF", header, rows)
+
+
+def streaming(folder: Path, scale: float) -> None:
+    path, length = folder / "huge.tif", side(250 * scale)
+    save_tiled_tiff(path, noisy_mosaic(length, length, dtype="float64"))
+    _, seconds, peak = run_files(path, "--quality", "fast", "--memory", "600MB")
+    row = [f"{length}×{length}", round(path.stat().st_size / MB), seconds, round(peak / MB)]
+    title = "A float64 BigTIFF with --memory 600MB --quality fast"
+    print_table(title, ["Size", "File MB", "Seconds", "Peak MB"], [row])
+
+
+def interrupt(folder: Path, scale: float) -> None:
+    path = folder / "slow.tif"
+    save_tiled_tiff(path, noisy_mosaic(4000, 4000, "astronaut"))
+    waits = []
+    for delay in (0.2, 0.6, 1.2, 2.5, 4):
+        with subprocess.Popen([*DLDENOISE, "run", path], stderr=subprocess.DEVNULL) as process:
+            time.sleep(delay)
+            process.send_signal(signal.SIGINT)
+            start = time.perf_counter()
+            status = process.wait()
+        left = [*folder.glob(".dldenoise*"), *folder.glob("slow.denoised*")]
+        waits.append([delay, time.perf_counter() - start, status, len(left)])
+    print_table("Ctrl-C", ["After, s", "Ends within, s", "Status", "Files left"], waits)
+
+
+def cluster(folder: Path, scale: float) -> None:
+    from dldenoise.jobs.cluster import local_cluster
+
+    path, length = folder / "shared.tif", 1024 * max(2, round(4 * math.sqrt(scale)))
+    save_tiled_tiff(path, noisy_mosaic(length, length))
+    np.save(folder / "tiny.npy", np.asarray(noisy_mosaic(8, 1024 * TASKS)))
+    idle = ["--sigma", 25, "--strength", 0]
+
+    def seconds(*arguments: object) -> float:
+        return run_files(*arguments).result[0]["seconds"]
+
+    with local_cluster(2) as local:
+        remote = ["--scheduler", local.scheduler_address]
+        seconds(folder / "tiny.npy", "--sigma", 25, *remote)  # The workers load their kernels.
+        threads, workers = seconds(path, "--threads", 2), seconds(path, *remote)
+        without_denoising = seconds(path, "--strength", 0, *remote)
+        start = time.process_time()  # The scheduler runs in this process.
+        tasks = seconds(folder / "tiny.npy", *idle, *remote)
+        scheduler = time.process_time() - start
+    extra = tasks - seconds(folder / "tiny.npy", *idle)
+    rows = [
+        ["Two threads, s", threads],
+        ["Two one-thread workers, s", workers],
+        ["Workers' speed over threads'", threads / workers],
+        ["The same on the workers with nothing to denoise (--strength 0), s", without_denoising],
+        ["A tile on one worker, s", 2 * (workers - without_denoising) / (length // 1024) ** 2],
+        ["Added time for each task, ms", 1000 * extra / TASKS],
+        ["Scheduler's processor time for each task, ms", 1000 * scheduler / TASKS],
+    ]
+    print_table(f"A cluster on loopback, {length}×{length} grey", ["What", "Measured"], rows)
+
+
+PARTS = {part.__name__: part for part in (photo, scaling, streaming, interrupt, cluster)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", choices=[*PARTS, "all"], default="all")
+    parser.add_argument("--scale", type=float, default=1.0)
+    options = parser.parse_args()
+    for part in PARTS.values() if "all" in options.parts else map(PARTS.get, options.parts):
+        with tempfile.TemporaryDirectory() as name:
+            run_files(SAMPLES / "brick-noisy.png", SAMPLES / "coffee-noisy.png", "-d", name)
+            part(Path(name), options.scale)
