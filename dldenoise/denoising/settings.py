@@ -83,7 +83,7 @@ class Settings:
                 f"the dictionary is for {shape[1]} colour channel(s), and the image has {colours}"
             )
         for name, size in (("atoms", shape[0]), ("patch_size", shape[2])):
-            _check_whole(f"the dictionary's {name}", size, *WHOLE_RANGES[name])
+            check_whole(f"the dictionary's {name}", size, *WHOLE_RANGES[name])
             if getattr(self, name) not in (None, size):
                 raise OptionError(
                     f"{name} is {getattr(self, name)}, but the dictionary's is {size}"

@@ -94,7 +94,9 @@ def test_the_peak_is_the_range_of_a_deep_reference_unless_given(shell, clean, no
 @pytest.mark.parametrize("output", ["out.jpg", "out.webp", "out.gif", "out.tif", "out.npy"])
 def test_psnr_describes_the_file_that_was_written(shell, clean, noisy, output):
     record = shell(f"run noisy.png --sigma 20 --reference clean.png -o {output} --json").record
-    written = np.atleast_3d(np.load(output) if "npy" in output else Image.open(output).convert("RGB"))
+    written = np.atleast_3d(
+        np.load(output) if "npy" in output else Image.open(output).convert("RGB")
+    )
     assert record["psnr"] == pytest.approx(psnr(clean[..., None], written))
 
 
