@@ -83,10 +83,8 @@ def small_files(folder: Path) -> None:
 
     some = [*sorted((folder / "small").glob("???.png"))[::5], "--reference", folder / "truth"]
     efforts = {"By size": [], "Every patch": ["--train-patches", "all", "--iterations", 10]}
-    scores = [
-        f"{np.mean([each['psnr'] for each in run_files(*some, '--sigma', 25, *options).result]):.3f}"
-        for options in efforts.values()
-    ]
+    runs = (run_files(*some, "--sigma", 25, *options).result for options in efforts.values())
+    scores = [f"{np.mean([record['psnr'] for record in records]):.3f}" for records in runs]
     print_table("Mean PSNR of the small files by training effort, dB", list(efforts), [scores])
 
 

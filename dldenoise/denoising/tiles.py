@@ -53,7 +53,7 @@ def sample_boxes(runs: Sequence[Box]) -> list[Box]:
     # Strides of the plastic number's powers spread points evenly over a square.
     boxes = (
         replace(
-            frames[(2 * index + 1) * len(frames) // (2 * count)],
+            frames[(2 * index + 1) * len(frames) // (2 * count) % len(frames)],
             rows=rows[int((0.5 + index * 0.7548776662) % 1 * len(rows))],
             columns=columns[int((0.5 + index * 0.5698402910) % 1 * len(columns))],
         )

@@ -55,4 +55,4 @@ def _files(job: Job, request: Request, opened: Opened) -> int:
 def _reading(picture: Picture) -> int:
     """What is held whole, a copy while it is decoded, and the chunks of what streams."""
     whole = sum(each.nbytes for each in picture.series if isinstance(each.stored, np.ndarray))
-    return 2 * whole + 3 * max(each.chunk_bytes for each in picture.series)
+    return 2 * whole + max(each.working_bytes for each in picture.series)
