@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL.BmpImagePlugin import BmpImageFile
 
 from dldenoise.files.converting import Target
-from dldenoise.files.frames import images_of, picture_of
+from dldenoise.files.frames import images_of, opened, picture_of
 from dldenoise.files.picture import Picture
 
 _FILE_HEADER, _OLD_HEADER = 14, 40
@@ -24,7 +24,7 @@ def read(path: Path, axes: str | None) -> Picture:
             *_, space, _, offset, size = _ADDITION.unpack(header[_OLD_HEADER:])
             file.seek(_FILE_HEADER + offset)
             icc = file.read(size) if space == _EMBEDDED else None
-    with BmpImageFile(path) as image:
+    with opened(BmpImageFile, path) as image:
         return picture_of(path, "BMP", image, icc=icc)
 
 

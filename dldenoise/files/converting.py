@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from dldenoise.errors import OutputError
-from dldenoise.files.formats import FORMATS, Format, format_named, split_name
+from dldenoise.files.formats import FORMATS, OUTPUT_MARK, Format, format_named, split_name
 from dldenoise.files.lazy import LazyArray
-from dldenoise.files.picture import MAX_WHOLE_BYTES, Picture, Series, cast
+from dldenoise.files.picture import MAX_WHOLE_BYTES, Picture, Series
 from dldenoise.files.tiff_tags import exif_orientation
+from dldenoise.rounding import cast
 
 _METADATA_NAMES = {
     "icc": "ICC profile",
@@ -43,7 +45,8 @@ def choose_target(picture: Picture, path: Path, dtype: str | np.dtype | None) ->
     """A path with the input's own extension keeps the input's format, whatever its name says."""
     extension = split_name(path)[1].lower()
     own = FORMATS.get(picture.format)
-    found = own if own and extension == split_name(picture.path)[1].lower() else format_named(path)
+    is_own = extension == (split_name(picture.path)[1].lower() or OUTPUT_MARK)
+    found = own if own and is_own else format_named(path)
     if found is None:
         known = ", ".join(each.extensions[0] for each in FORMATS.values())
         raise OutputError(f"cannot write {path}: its extension must be one of {known}")
@@ -81,7 +84,7 @@ def check_fit(picture: Picture, target: Target) -> list[str]:
     return notes
 
 
-def _is_lost(owner: Picture | Series, field: str, kind: Format) -> bool:
+def _is_lost(owner: object, field: str, kind: Format) -> bool:
     value = getattr(owner, field, None)
     if kind.name == "JPEG" and field in ("exif", "xmp") and value:
         return len(value) > _LONGEST_JPEG_SEGMENT
@@ -146,7 +149,9 @@ def convert(picture: Picture, target: Target) -> Picture:
     orientation = _turn(picture, target)
     series = [_upright(_plain(each, target.format), orientation) for each in picture.series]
     dpi = picture.dpi[::-1] if picture.dpi and orientation > 4 else picture.dpi
-    lost = {field: None for field in ("exif", "xmp") if _is_lost(picture, field, target.format)}
+    lost: dict[str, Any] = {
+        field: None for field in ("exif", "xmp") if _is_lost(picture, field, target.format)
+    }
     return replace(picture, series=series, dpi=dpi, native=None, **lost)
 
 

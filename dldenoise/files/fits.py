@@ -28,7 +28,7 @@ _COMPANIONS = re.compile(
     r"|MASK|BPM|FLAGS?|QUAL|QUALITY|PIXELDQ|GROUPDQ|SAMP|TIME|EXP|EXPOSURE|COVERAGE|AREA|PSF"
     r"|WAVE|WAVELENGTH|WCSDVARR|D2IMARR|SEG|SEGMAP)"
 )
-_SCALING_CARDS = ("BSCALE", "BZERO", "BLANK")
+_SCALING_CARDS = {"BSCALE": 1, "BZERO": 0, "BLANK": None}  # and what their absence means
 _warnings_lock = threading.Lock()
 
 
@@ -122,15 +122,20 @@ def _refilled(unit: Any, series: Series) -> Any:
         blank = None if blank is None else blank - zero
     if blank is not None and data.dtype.kind == "f":
         data[data == blank], blank = np.nan, None
-    options = {"do_not_scale_image_data": True, "uint": False}
-    if isinstance(unit, fits.CompImageHDU):
+    cards = dict(zip(_SCALING_CARDS, (slope, zero, blank and int(blank)), strict=True))
+    is_compressed = isinstance(unit, fits.CompImageHDU)
+    is_alike = all(unit.header.get(name, _SCALING_CARDS[name]) == cards[name] for name in cards)
+    if is_alike and not is_compressed and unit.shape and unit.data.dtype.name == data.dtype.name:
+        unit.data[...] = data  # which leaves the header exactly as it is
+        return unit
+    options: dict[str, Any] = {"do_not_scale_image_data": True, "uint": False}
+    if is_compressed:
         # Quantising would put noise back, so every type is compressed without loss.
         is_exact = data.dtype.kind != "f" and data.dtype.itemsize < 8
         options |= {"compression_type": "RICE_1" if is_exact else "GZIP_2", "quantize_level": 0}
     new = type(unit)(data, unit.header, **options)
-    cards = zip(_SCALING_CARDS, (slope, zero, blank and int(blank)), (1, 0, None), strict=True)
-    for name, value, default in cards:
-        if value != default or (name in unit.header and unit.header[name] == value):
+    for name, value in cards.items():
+        if value != _SCALING_CARDS[name]:
             new.header[name] = value
         else:
             new.header.remove(name, ignore_missing=True)

@@ -1,17 +1,39 @@
-"""Between Pillow's images and pictures, for the formats that Pillow codes.
+"""Between Pillow's images and pictures, for the formats that Pillow codes."""
 
-Their modules call Pillow's plugins by name: `Image.open` refuses a real 200-megapixel photo.
-"""
-
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageSequence
 
-from dldenoise.files.picture import Picture, Series, check_size, series_of_frames
+from dldenoise.errors import InputError
+from dldenoise.files.picture import (
+    MAX_WHOLE_PIXELS,
+    TOO_LARGE,
+    Picture,
+    Series,
+    check_size,
+    series_of_frames,
+)
 
 EXIF_PREFIX = b"Exif\0\0"
+
+# Pillow's own limit refuses a real 200-megapixel photo. It refuses at twice this setting.
+Image.MAX_IMAGE_PIXELS = MAX_WHOLE_PIXELS // 2
+warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+
+
+@contextmanager
+def opened(plugin: Callable[[Any], Any], path: Path) -> Iterator[Any]:
+    """Not `Image.open`, which would take a JPEG's preview for a second frame."""
+    try:
+        with path.open("rb") as file:
+            yield plugin(file)
+    except Image.DecompressionBombError as error:
+        raise InputError(TOO_LARGE) from error
 
 
 def picture_of(path: Path, name: str, image: Image.Image, **fields: Any) -> Picture:

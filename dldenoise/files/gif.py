@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
 from PIL.GifImagePlugin import GifImageFile, getdata, getheader
 
 from dldenoise.files.converting import Target
-from dldenoise.files.frames import images_of, picture_of
+from dldenoise.files.frames import images_of, opened, picture_of
 from dldenoise.files.picture import Picture, series_of_frames
 
 _TRANSPARENT, _CLEAR_AFTERWARDS = 255, 2
@@ -18,7 +19,7 @@ def read(path: Path, axes: str | None) -> Picture:
     # Pillow takes a file that is cut between frames for a shorter animation.
     if not path.read_bytes().rstrip(b"\0\r\n\x1a ").endswith(b"\0;"):
         raise EOFError("the file is truncated")
-    with GifImageFile(path) as image:
+    with opened(GifImageFile, path) as image:
         repeats, comment = image.info.get("loop"), image.info.get("comment")
         plays = 1 if repeats is None else repeats and repeats + 1
         own = ["GIF comment"] * bool(comment)
@@ -38,7 +39,7 @@ def write(path: Path, picture: Picture, target: Target) -> None:
         info["loop"] = min(max(0, picture.plays - 1), 65535)
     with path.open("wb") as file:
         for index, (image, duration) in enumerate(zip(images, durations, strict=True)):
-            options = {"duration": round(duration, -1), "include_color_table": True}
+            options: dict[str, Any] = {"duration": round(duration, -1), "include_color_table": True}
             if picture.series[0].alpha:
                 options |= {"transparency": _TRANSPARENT, "disposal": _CLEAR_AFTERWARDS}
             frame = _quantised(image)
@@ -51,7 +52,9 @@ def write(path: Path, picture: Picture, target: Target) -> None:
 
 def _quantised(image: Image.Image) -> Image.Image:
     """Without dithering, which would be new noise."""
-    frame = image.convert("RGB").quantize(256 - image.has_transparency_data)
+    frame = image.convert("RGB").quantize(
+        256 - image.has_transparency_data, Image.Quantize.MEDIANCUT
+    )
     if image.has_transparency_data:
         palette = frame.getpalette() or []
         frame.putpalette(palette + [0] * (768 - len(palette)))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dldenoise.errors import DldenoiseError, InputError
 
+_ELSEWHERE = "OME series is missing"  # said of planes that lie in the other files of a set
 _complaints: ContextVar[list[logging.LogRecord] | None] = ContextVar("complaints", default=None)
 
 
@@ -36,7 +37,7 @@ def refusing_damage(path: Path) -> Iterator[None]:
         yield
         # tifffile pads or drops what a truncated file lacks, and only logs that it did.
         for record in complaints:
-            if record.levelno >= logging.ERROR:
+            if record.levelno >= logging.ERROR and _ELSEWHERE not in record.getMessage():
                 raise ValueError(record.getMessage())
     except InputError as error:
         raise InputError(f"{path}: {error}") from error

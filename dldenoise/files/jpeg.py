@@ -8,7 +8,7 @@ from typing import Any
 from PIL.JpegImagePlugin import JpegImageFile
 
 from dldenoise.files.converting import Target
-from dldenoise.files.frames import EXIF_PREFIX, images_of, picture_of
+from dldenoise.files.frames import EXIF_PREFIX, images_of, opened, picture_of
 from dldenoise.files.picture import LOSSY_QUALITY, Picture
 
 # These describe the old pixel stream, point to what follows it, or sign it.
@@ -18,9 +18,8 @@ _FILLER = bytes(range(1, 255))
 
 
 def read(path: Path, axes: str | None) -> Picture:
-    with path.open("rb") as file:
-        image = JpegImageFile(file)
-        scan_start = file.tell()
+    with opened(JpegImageFile, path) as image:
+        scan_start = image.fp.tell()
         markers = {"COM": 0xFE} | {f"APP{number}": 0xE0 + number for number in range(16)}
         segments = b"".join(
             bytes([0xFF, markers[name]]) + (len(data) + 2).to_bytes(2) + data

@@ -135,7 +135,7 @@ def stacked(arrays: Sequence[LazyArray], leading: Shape) -> LazyArray:
 
     def read(region: Region) -> np.ndarray:
         wanted, inner = np.ravel(numbers[region[: len(leading)]]), region[len(leading) :]
-        return np.stack([arrays[n].read(inner) for n in wanted]).reshape(shape_of(region))
+        return np.stack([arrays[n].read(inner) for n in wanted.tolist()]).reshape(shape_of(region))
 
     return LazyArray(leading + arrays[0].shape, arrays[0].dtype, read)
 

@@ -45,7 +45,7 @@ def write(path: Path, picture: Picture, target: Target) -> None:
             return
         frames = frames * np.uint8(255)
     maximum = series.maximum or np.iinfo(frames.dtype).max
-    headers, old_maximum = picture.native or (None, None)
+    headers, old_maximum = picture.native or ([], None)
     if maximum != old_maximum:
         if suffix == ".ppm" and samples == 1:
             frames = frames.repeat(3, axis=3)

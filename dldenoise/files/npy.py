@@ -18,14 +18,14 @@ def read(path: Path, axes: str | None) -> Picture:
     series = series_of_array(_flipped(stored, is_fortran), axes)
     notes = ["the last axis is taken as colour; --axes says otherwise"]
     is_guess = series.samples > 1 and axes is None
-    native = (is_fortran, mapped.dtype.byteorder)
+    native = (is_fortran, not mapped.dtype.isnative)
     return Picture(path, "NumPy", [series], notes * is_guess, native=native)
 
 
 def write(path: Path, picture: Picture, target: Target) -> None:
     (series,) = picture.series
-    is_fortran, byteorder = picture.native or (False, "=")
-    dtype = series.dtype.newbyteorder(byteorder)
+    is_fortran, is_swapped = picture.native or (False, False)
+    dtype = series.dtype.newbyteorder() if is_swapped else series.dtype
     header = {"descr": dtype.str, "fortran_order": is_fortran, "shape": series.shape}
     stored = _flipped(series.stored, is_fortran)
     with path.open("wb") as file:

@@ -91,8 +91,8 @@ def for_output(xml: str, source: Path, output: Path, dtype: np.dtype | None) -> 
         name = output.name if name in own else str(Path(name).with_name(output_name(Path(name))))
         return found[1] + quoteattr("".join(c if c.isprintable() else "_" for c in name))
 
-    link = r"(<(?:\w+:)?(?:UUID|BinaryOnly)\b[^>]*?(?:FileName|MetadataFile)=)([\"'])(.*?)\2"
-    xml = re.sub(link, rename, xml)
+    pointer = r"(<(?:\w+:)?(?:UUID|BinaryOnly)\b[^>]*?(?:FileName|MetadataFile)=)([\"'])(.*?)\2"
+    xml = re.sub(pointer, rename, xml)
     # Derived from the old ones, so that the files of a set still find each other.
     identifier = r"(UUID=[\"']|UUID\b[^<>]*>)(urn:uuid:[\w-]+)"
     xml = re.sub(identifier, lambda m: m[1] + uuid.uuid5(uuid.NAMESPACE_URL, m[2]).urn, xml)

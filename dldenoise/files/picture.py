@@ -10,9 +10,14 @@ import numpy as np
 
 from dldenoise.errors import InputError
 from dldenoise.files.lazy import LazyArray, Region, Shape, Sliceable, transposed
+from dldenoise.rounding import cast
 
 MAX_WHOLE_PIXELS = 10**9
 MAX_WHOLE_BYTES = 4 * 10**9
+TOO_LARGE = (
+    f"too large to read in one piece, where the limit is {MAX_WHOLE_PIXELS / 1e6:,.0f} megapixels "
+    f"or {MAX_WHOLE_BYTES / 1e9:.0f} GB; convert it to tiled TIFF or Zarr"
+)
 SMALL_BYTES = 32 * 2**20  # up to here, pixels are held in memory even if they could stream
 LOSSY_QUALITY = 95
 
@@ -213,23 +218,10 @@ class Picture:
     native: Any = None  # whatever the format's own writer needs
 
 
-def cast(values: np.ndarray, dtype: np.dtype, maximum: int | None = None) -> np.ndarray:
-    """Convert to a type without wrapping round: integers are rounded and clipped."""
-    if dtype.kind in "iu" and (values.dtype != dtype or maximum):
-        limits = np.iinfo(dtype)
-        highest = np.nextafter((maximum or limits.max) + 1.0, 0)  # 2**63 - 1 is not a float
-        values = np.nan_to_num(np.rint(values, dtype=float)).clip(limits.min, highest)
-    return values.astype(dtype, copy=False)
-
-
 def check_size(pixels: int, bytes_per_pixel: float) -> None:
     """Refuse what must be decoded in one piece and is too large, going by its header alone."""
     if pixels > MAX_WHOLE_PIXELS or pixels * bytes_per_pixel > MAX_WHOLE_BYTES:
-        raise InputError(
-            f"{pixels / 1e6:,.0f} megapixels would have to be read at once, and the limit is "
-            f"{MAX_WHOLE_PIXELS / 1e6:,.0f} megapixels or {MAX_WHOLE_BYTES / 1e9:.0f} GB; "
-            "convert it to tiled TIFF or Zarr"
-        )
+        raise InputError(TOO_LARGE)
 
 
 def series_of_frames(frames: np.ndarray, **fields: Any) -> Series:

@@ -21,7 +21,7 @@ from dldenoise.files.lazy import (
     shape_of,
     split_key,
 )
-from dldenoise.files.picture import cast
+from dldenoise.rounding import cast
 
 
 class TileFolder:

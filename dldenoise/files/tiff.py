@@ -102,9 +102,7 @@ def _has_palette(series: Any) -> bool:
 def _series(levels: list[Any], reader: PageReader, axes: str | None) -> Series:
     (series, layout), *reduced = opened = [_open(level, reader) for level in levels]
     key = levels[0].keyframe
-    colours = {PHOTOMETRIC.SEPARATED: 4}.get(layout.photometric, 1)
     model = MODELS[layout.photometric]
-    colours = colours if model == "CMYK" or "grey" in model else 3
     samples = layout.shape[0] * layout.shape[4]
     kinds = key.extrasamples or (EXTRASAMPLE.UNASSALPHA,) * (model == "RGB" and samples == 4)
     alpha = tuple(at for at, kind in enumerate(kinds, samples - len(kinds)) if kind)
@@ -112,7 +110,7 @@ def _series(levels: list[Any], reader: PageReader, axes: str | None) -> Series:
     own_axes = series.axes
     if axes and "S" not in axes and levels[0].kind == "shaped":
         alpha = ()  # tifffile calls any four planes RGBA, unless it is told otherwise
-    if samples - len(alpha) > (4 if colours > 1 else 1) and own_axes[sample_axis] == "S":
+    if samples - len(alpha) > (1 if "grey" in model else 4) and own_axes[sample_axis] == "S":
         own_axes = own_axes.replace("S", "C")
     return replace(
         series,

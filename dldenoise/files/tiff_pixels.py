@@ -197,7 +197,7 @@ class Layout:
             rows = np.packbits(bits.reshape(len(rows), -1), axis=1)
         elif self.predictor > 1:
             rows = imagecodecs.delta_encode(rows, axis=1)
-        octets = rows.astype(rows.dtype.newbyteorder(order)).reshape(len(rows), -1).view(np.uint8)
+        octets = rows.astype(order + rows.dtype.str[1:]).reshape(len(rows), -1).view(np.uint8)
         if self.compression == COMPRESSION.NONE:
             return octets.tobytes()
         return bytes(TIFF.COMPRESSORS[self.compression](octets))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from tifffile import OmeXml
@@ -218,7 +218,7 @@ def _new_pages(
                 "TimeIncrement" if a == "T" else f"PhysicalSize{a}": size
                 for a, size in series.spacing.items()
             }
-            page = (len(new), *_page_shape(series, series.shape))
+            page: Any = (len(new), *_page_shape(series, series.shape))
             xml.addimage(series.dtype, series.shape, page, axes=series.ome_axes, **sizes)
         elif series.axes not in ("YX", "YXS") or len(picture.series) > 1:
             description = json.dumps({"shape": series.shape, "axes": series.axes})

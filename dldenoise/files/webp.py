@@ -12,7 +12,7 @@ from PIL import Image
 from PIL.WebPImagePlugin import WebPImageFile
 
 from dldenoise.files.converting import Target
-from dldenoise.files.frames import images_of, picture_of
+from dldenoise.files.frames import images_of, opened, picture_of
 from dldenoise.files.picture import LOSSY_QUALITY, Picture
 
 _PIXEL_CHUNKS = (b"ALPH", b"VP8 ", b"VP8L")
@@ -20,7 +20,7 @@ _FRAME_HEADER, _NO_BLENDING = 16, b"\2"
 
 
 def read(path: Path, axes: str | None) -> Picture:
-    with WebPImageFile(path) as image:
+    with opened(WebPImageFile, path) as image:
         is_lossy = any(name == b"VP8 " for name, _ in _chunks(path.read_bytes()[12:]))
         return picture_of(path, "WebP", image, native=is_lossy)
 

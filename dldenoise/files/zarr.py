@@ -180,7 +180,7 @@ def _write_new(series: Series, path: Path, target: Target) -> None:
         scale = [series.spacing.get(axis, 1.0) * full / own for axis, full, own in sizes]
         transform = {"type": "scale", "scale": scale}
         datasets.append({"path": str(index), "coordinateTransformations": [transform]})
-    stated = [
+    stated: Any = [
         {"name": axis.lower(), "type": _OME_TYPES[axis]}
         | ({"unit": "second" if axis == "T" else "micrometer"} if axis in series.spacing else {})
         for axis in series.axes
