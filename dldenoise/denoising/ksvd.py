@@ -21,6 +21,9 @@ from dldenoise.sparse.pursuit import Pursuit, block_size
 from dldenoise.sparse.starts import dct_dictionary
 
 _BLOCK_NUMBERS = 2**18
+# A sample is small enough for its noise to show in the atoms. So it is drawn from stronger patches
+# and coded to a looser bound, by this factor, and each atom resists as if it had a few more users.
+_MARGIN, _INERTIA = 1.09, 500.0
 
 
 @dataclass(frozen=True)
@@ -50,12 +53,18 @@ def learn_dictionary(
     """Learn atoms, shaped (atoms, colours, size, size), from an image or crops from across it.
 
     Half of a sample of patches is renewed at each iteration, and the other half starts warm.
+    With all patches, this is the papers' method as it stands.
     """
     size, colours, dtype = settings.patch_size, len(windows[0]), windows[0].dtype
     if start is None:
         start = dct_dictionary(size, settings.atoms, colours)
     atoms = start.reshape(len(start), -1).astype(dtype)
-    bound = settings.gain * math.sqrt(atoms.shape[1])
+    margin, inertia = (1, 0.0) if settings.train_patches == "all" else (_MARGIN, _INERTIA)
+    bound = margin * settings.gain * math.sqrt(atoms.shape[1])
+    pursuit = Pursuit(settings.pursuit, max_error=bound, meets_bound=False)
+    update = choose_update(
+        settings.update, settings.duc, settings.incoherence, settings.seed, inertia
+    )
     if settings.iterations > 0:
         with use_threads():
             signals, renew = _training_patches(windows, settings, bound)
@@ -63,10 +72,8 @@ def learn_dictionary(
                 atoms = learn(
                     signals,
                     atoms,
-                    Pursuit(settings.pursuit, max_error=bound, meets_bound=False),
-                    choose_update(
-                        settings.update, settings.duc, settings.incoherence, settings.seed
-                    ),
+                    pursuit,
+                    update,
                     settings.iterations,
                     renew=renew,
                     on_iteration=on_iteration,

@@ -3,28 +3,42 @@
 As in `lanes`, offsets count elements from the start of a C-contiguous array and are not checked.
 """
 
+import ctypes
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
 from dldenoise.kernels.lanes import HALF_LANES, LANES, Lanes, _address, _as_lanes
 
 LINE_BYTES = 64
+#: Four lines: enough independent sums to hide the latency of a multiply-add.
+TILE_BYTES = 4 * LINE_BYTES
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+#: Six strips take three quarters of the vector registers, with AVX-512, AVX2 and NEON alike.
+STRIP_BYTES = TILE_BYTES if "+avx512f" in _FEATURES else LINE_BYTES
 _INT32 = ir.IntType(32)
 
 
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    memory = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + LINE_BYTES, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
+    return np.ndarray(shape, dtype, memory, -address % LINE_BYTES)
+
+
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + LINE_BYTES, np.uint8)
-    start = -memory.__array_interface__["data"][0] % LINE_BYTES
-    return memory[start : start + size].view(dtype).reshape(shape)
+    """`aligned_empty`, filled with zeros."""
+    array = aligned_empty(shape, dtype)
+    array.fill(0)
+    return array
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
@@ -34,32 +48,39 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def _line(array: Any) -> Lanes:
-    return Lanes(array.dtype, 8 * LINE_BYTES // array.dtype.bitwidth)
+def _whole_lines(size: int) -> tuple[Any, Any]:
+    """How many of an array's numbers fill `size` bytes, as a constant, and a load of so many.
+
+    Such lanes take the same registers in either precision.
+    """
+
+    def kind(array: Any) -> Lanes:
+        return Lanes(array.dtype, 8 * size // array.dtype.bitwidth)
+
+    @intrinsic
+    def length(_: Any, array: Any) -> Any:
+        return types.intp(array), lambda *_: ir.IntType(64)(kind(array).count)
+
+    @intrinsic
+    def load(_: Any, array: Any, offset: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            return builder.load(_address(context, builder, array, args, kind(array)), align=1)
+
+        return kind(array)(array, types.intp), generate
+
+    return length, load
 
 
-@intrinsic
-def line_length(_: Any, array: Any) -> Any:
-    """How many of this array's numbers fill a cache line, as a constant."""
-    return types.intp(array), lambda context, *_: context.get_constant(
-        types.intp, _line(array).count
-    )
+line_length, load_line = _whole_lines(LINE_BYTES)
+tile_length, load_tile = _whole_lines(TILE_BYTES)
+strip_length, load_strip = _whole_lines(STRIP_BYTES)
 
 
-@intrinsic
-def load_line(_: Any, array: Any, offset: Any) -> Any:
-    """`line_length` numbers as lanes, which take the same registers in either precision."""
-
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, args, _line(array)), align=1)
-
-    return _line(array)(array, types.intp), generate
-
-
-def _partial_loader(width: int) -> Any:
+def _partial_loader(width_for: Callable[[Any], int]) -> Any:
     @intrinsic
     def load_first(_: Any, array: Any, offset: Any, count: Any) -> Any:
         """The first `count` lanes from memory and zeros after them. Nothing else is read."""
+        width = width_for(array.dtype)
         lanes = Lanes(array.dtype, width)
 
         def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
@@ -78,8 +99,9 @@ def _partial_loader(width: int) -> Any:
     return load_first
 
 
-load_first = _partial_loader(LANES)
-load_half_first = _partial_loader(HALF_LANES)
+load_first = _partial_loader(lambda _: LANES)
+load_half_first = _partial_loader(lambda _: HALF_LANES)
+load_tile_first = _partial_loader(lambda dtype: 8 * TILE_BYTES // dtype.bitwidth)
 
 
 def _pointer(context: Any, builder: Any, array: Any, args: Any) -> Any:
@@ -97,6 +119,17 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
         builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
 
     return types.void(array, types.intp), generate
+
+
+@intrinsic
+def fill_zeros(_: Any, array: Any) -> Any:
+    """Set a whole array to zero."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        fields = context.make_array(array)(context, builder, args[0])
+        cgutils.memset(builder, fields.data, builder.mul(fields.nitems, fields.itemsize), 0)
+
+    return types.void(array), generate
 
 
 @intrinsic
@@ -132,3 +165,18 @@ def atomic_claim(_: Any, counters: Any, offset: Any, turn: Any) -> Any:
         return builder.extract_value(outcome, 1)
 
     return types.boolean(counters, types.intp, types.int64), generate
+
+
+@intrinsic
+def short_loops(_: Any) -> Any:
+    """Keep the compiler from unrolling or vectorising this function's loops.
+
+    Loops of a few turns, and loops that already work on lanes, are slower for it, and take longer
+    to compile.
+    """
+
+    def generate(_c: Any, builder: Any, *_: Any) -> None:
+        builder.function.attributes.add("optsize")
+        builder.function.attributes.add("noimplicitfloat")
+
+    return types.void(), generate

@@ -9,10 +9,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from dldenoise.kernels.compiling import kernel
-from dldenoise.kernels.lanes import LANES, element, padded, store
-from dldenoise.kernels.memory import aligned_zeros, load_first, read_only
+from dldenoise.kernels.lanes import element, put, total
+from dldenoise.kernels.memory import (
+    load_tile_first,
+    read_only,
+    short_loops,
+    tile_length,
+)
 from dldenoise.kernels.threads import map_blocks
-from dldenoise.sparse.rows import add_scaled, dot
+from dldenoise.sparse.rows import prefetch_row
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -81,26 +86,25 @@ def squared_errors(signals: np.ndarray, dictionary: np.ndarray, codes: Codes) ->
     errors = np.empty(len(signals))
 
     def measure(block: slice) -> None:
-        residual = aligned_zeros((padded(signals.shape[1]),), signals.dtype)
-        _measure(signals[block], dictionary, codes.rows(block), residual, errors[block])
+        _measure(signals[block], dictionary, codes.rows(block), errors[block])
 
     map_blocks(measure, cut(len(signals), max(2**20 // signals.shape[1], 1)))
     return errors
 
 
 @kernel
-def _measure(
-    signals: np.ndarray,
-    dictionary: np.ndarray,
-    codes: Codes,
-    residual: np.ndarray,
-    errors: np.ndarray,
-) -> None:
+def _measure(signals: np.ndarray, dictionary: np.ndarray, codes: Codes, errors: np.ndarray) -> None:
+    short_loops()
     count, length = signals.shape
     for signal in range(count):
-        for at in range(0, length, LANES):
-            store(residual, at, load_first(signals, signal * length + at, length - at))
-        for entry in range(codes.starts[signal], codes.starts[signal + 1]):
-            start = element(codes.atoms, entry) * length
-            add_scaled(residual, 0, -element(codes.values, entry), dictionary, start, length)
-        errors[signal] = dot(residual, 0, residual, 0, len(residual))
+        prefetch_row(signals, (signal + 8) * length, length)
+        squares = load_tile_first(signals, 0, 0)
+        for at in range(0, length, tile_length(signals)):
+            residual = load_tile_first(signals, signal * length + at, length - at)
+            for entry in range(element(codes.starts, signal), element(codes.starts, signal + 1)):
+                start = element(codes.atoms, entry) * length + at
+                residual -= load_tile_first(dictionary, start, length - at) * element(
+                    codes.values, entry
+                )
+            squares += residual * residual
+        put(errors, signal, total(squares))

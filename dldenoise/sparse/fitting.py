@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from dldenoise.kernels.compiling import inlined, subkernel
 from dldenoise.kernels.lanes import HALF_LANES, element, filled_like, load_half, padded, put, store
-from dldenoise.kernels.memory import aligned_zeros
+from dldenoise.kernels.memory import aligned_zeros, short_loops
 
 
 class Fit(NamedTuple):
@@ -42,6 +42,7 @@ def new_fit(capacity: int, dtype: DTypeLike) -> Fit:
 @inlined
 def clear(fit: Fit, size: int) -> None:
     """Empty a fit of `size` atoms."""
+    short_loops()
     zeros = filled_like(load_half(fit.weights, 0), 0)
     for at in range(0, size, HALF_LANES):
         store(fit.weights, at, zeros)
@@ -55,6 +56,7 @@ def add_atom(fit: Fit, size: int, atom: int, correlation: float, gram: np.ndarra
 
     If the atom lies in the span of the others, nothing changes and the result is negative.
     """
+    short_loops()
     width, overlaps, direction = len(fit.weights), fit.overlaps, fit.direction
     left = np.float64(correlation)
     for member in range(size):
@@ -83,6 +85,7 @@ def add_atom(fit: Fit, size: int, atom: int, correlation: float, gram: np.ndarra
 @subkernel
 def remove_atom(fit: Fit, size: int, member: int) -> float:
     """Remove an atom, move the last one into its place, and return the rise in squared error."""
+    short_loops()
     width, inverse, last = len(fit.weights), fit.inverse, size - 1
     for at in range(0, size, HALF_LANES):
         store(fit.direction, at, load_half(inverse, member * width + at))
@@ -104,6 +107,7 @@ def remove_atom(fit: Fit, size: int, member: int) -> float:
 @inlined
 def _update(fit: Fit, size: int, inverse_step: float, weight_step: float) -> None:
     """inverse += inverse_step · v vᵀ and weights += weight_step · v, for v the fit's direction."""
+    short_loops()
     width = len(fit.weights)
     for at in range(0, size, HALF_LANES):
         part = load_half(fit.direction, at)

@@ -28,10 +28,12 @@ _BLOCK_ATOMS = 48
 _SWEEPS = {"ksvd": 1, "mod": 4}
 
 
-def choose_update(name: str, cycles: int, incoherence: float, seed: int) -> Update:
+def choose_update(
+    name: str, cycles: int, incoherence: float, seed: int, inertia: float = 0.0
+) -> Update:
     """The update that a user's options ask for."""
     if not incoherence:
-        return partial(UPDATES[name], cycles=cycles)
+        return partial(UPDATES[name], cycles=cycles, inertia=inertia)
     rng = np.random.default_rng(seed)
     return partial(
         update_incoherent, incoherence=incoherence, rng=rng, cycles=cycles, sweeps=_SWEEPS[name]

@@ -38,7 +38,8 @@ def learn(
     Each pursuit is handed the codes that the last update left, and the first one `codes`.
     With `replace`, unused and duplicate atoms are replaced after each update. Between iterations,
     `renew` supplies signals that take the place of as many of the oldest. `on_iteration` sees the
-    result so far, and stops the loop by returning True.
+    result so far, and stops the loop by returning True. Sums of the signals' squares must stay
+    within the range of their type.
     """
     dictionary = start.astype(signals.dtype)
     learned = Learned(dictionary, codes or Codes.empty(len(signals), signals.dtype), [], [])

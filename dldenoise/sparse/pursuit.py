@@ -20,12 +20,14 @@ from functools import cache
 import numpy as np
 
 from dldenoise.errors import InputError
-from dldenoise.kernels.memory import LINE_BYTES, aligned_zeros, read_only
+from dldenoise.kernels.memory import read_only
 from dldenoise.kernels.threads import map_blocks, use_threads
+from dldenoise.sparse.batch import BATCH, Rules, new_batch
 from dldenoise.sparse.codes import Codes, cut
+from dldenoise.sparse.coefromp import new_search
 from dldenoise.sparse.correlation import Atoms, prepare_atoms
-from dldenoise.sparse.fitting import new_fit
-from dldenoise.sparse.greedy import BATCH, Rules, Scratch, pursue
+from dldenoise.sparse.greedy import pursue
+from dldenoise.sparse.omp import new_basis
 
 #: CoefROMP's threshold over the bound's root mean square: 4.8σ where the bound is 1.1σ a feature.
 THRESHOLD = 4.8 / 1.1
@@ -84,6 +86,7 @@ class Pursuit:
             most_atoms=most,
             bound=-math.inf if error is None else error * error,
             rounding=4 * float(np.finfo(dtype).eps),
+            least_distance=1e-5 if dtype == np.float32 else 1e-11,
             rounds=0 if self.method == "omp" else _MOST_ROUNDS + (most if threshold else 0),
             group=max(round(features / 64), 1) if threshold else -(-most // 3),
             most_kept=min(most, max(features // 4, 1)) if threshold else most,
@@ -111,19 +114,16 @@ def _code_block(
     if previous is None:
         previous = Codes.empty(count, dtype)
     previous = previous._replace(values=previous.values.astype(dtype, copy=False))
-    capacity = rules.most_atoms + rules.group
-    scratch = Scratch(
-        np.zeros(BATCH, np.int64),
-        aligned_zeros((BATCH, width), dtype),
-        aligned_zeros((width + LINE_BYTES // dtype.itemsize,), dtype),
-        np.empty(max(capacity, width)),
+    buffers = (
+        new_batch(rules.most_atoms, width, dtype),
+        new_search(rules.most_atoms + rules.group, width, dtype),
+        new_basis(rules.most_atoms, width, dtype),
+        np.empty(BATCH, np.int64),
     )
     room = count * rules.most_atoms
     out = Codes(np.zeros(count + 1, np.int64), np.empty(room, np.int32), np.empty(room, dtype))
-    energies = np.empty(count)
-    fit = new_fit(capacity, dtype)
-    pursue(read_only(signals), atoms, rules, previous, fit, scratch, energies, out)
+    energy = pursue(read_only(signals), atoms, rules, previous, *buffers, out)
     used = out.starts[-1]
     if used < room:
         out = Codes(out.starts, out.atoms[:used].copy(), out.values[:used].copy())
-    return out, float(energies.max(initial=0))
+    return out, energy

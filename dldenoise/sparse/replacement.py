@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from dldenoise.sparse.codes import Codes, cut
+from dldenoise.sparse.codes import Codes
 from dldenoise.sparse.correlation import unit_rows
 
 #: Two atoms with a larger absolute cosine are duplicates.
 MOST_COSINE = 0.99
+_BLOCK = 128
 
 
 def replace_atoms(
@@ -42,9 +43,11 @@ def replace_atoms(
 
 def _repeats(atoms: np.ndarray, first: int = 0) -> np.ndarray:
     """For each unit atom from `first` on, whether it duplicates an earlier one."""
-    repeats = []
-    for block in cut(len(atoms) - first, 256):
-        start, stop = first + block.start, first + block.stop
-        is_close = np.abs(atoms[start:stop] @ atoms[:stop].copy().T) > MOST_COSINE
-        repeats.append(np.tril(is_close, start - 1).any(axis=1))
-    return np.concatenate(repeats)
+    repeats = np.zeros(len(atoms), bool)
+    for start in range(first, len(atoms), _BLOCK):
+        stop = min(start + _BLOCK, len(atoms))
+        cosines = atoms[start:stop].copy() @ atoms[:stop].T
+        later, earlier = np.divmod(np.flatnonzero(np.abs(cosines, out=cosines) > MOST_COSINE), stop)
+        later += start
+        repeats[later[earlier < later]] = True
+    return repeats[first:]

@@ -4,12 +4,13 @@ import numpy as np
 
 from dldenoise.kernels.compiling import inlined
 from dldenoise.kernels.lanes import LANES, load, store, total
-from dldenoise.kernels.memory import line_length, load_first, prefetch
+from dldenoise.kernels.memory import line_length, load_first, prefetch, short_loops
 
 
 @inlined
 def dot(left: np.ndarray, first: int, right: np.ndarray, second: int, length: int) -> float:
     """The inner product of two rows."""
+    short_loops()
     whole = length & -LANES
     sums = load_first(left, first, 0)
     for at in range(0, whole, LANES):
@@ -25,6 +26,7 @@ def add_scaled(
     sink: np.ndarray, to: int, scale: float, source: np.ndarray, start: int, length: int
 ) -> None:
     """Add a multiple of a row to a row of `sink`, which must be padded to whole vectors."""
+    short_loops()
     whole = length & -LANES
     for at in range(0, whole, LANES):
         store(sink, to + at, load(sink, to + at) + load(source, start + at) * scale)
@@ -36,6 +38,7 @@ def add_scaled(
 @inlined
 def prefetch_row(array: np.ndarray, start: int, length: int) -> None:
     """Start fetching a row that will soon be read."""
+    short_loops()
     for at in range(start, start + length, line_length(array)):
         prefetch(array, at)
     prefetch(array, start + length - 1)

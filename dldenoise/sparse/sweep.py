@@ -15,13 +15,18 @@ from typing import NamedTuple
 import numpy as np
 
 from dldenoise.kernels.compiling import inlined, kernel, subkernel
-from dldenoise.kernels.lanes import element, padded, put
+from dldenoise.kernels.lanes import element, lanes_below, lowest_bit, padded, put
 from dldenoise.kernels.memory import (
+    LINE_BYTES,
     aligned_zeros,
     atomic_claim,
     atomic_increment,
     atomic_read,
+    fill_zeros,
+    line_length,
+    load_line,
     prefetch,
+    short_loops,
 )
 from dldenoise.kernels.threads import map_blocks, thread_count
 from dldenoise.sparse.codes import Codes
@@ -44,6 +49,14 @@ class Users(NamedTuple):
     entries: np.ndarray  #: each use's place in the codes, likewise
 
 
+class Totals(NamedTuple):
+    """Rows of sums over an atom's users, whose coefficients for it are g."""
+
+    signals: np.ndarray  #: Xᵀg, padded to whole vectors
+    codes: np.ndarray  #: Aᵀg, in float64
+    met: np.ndarray  #: int8: −1 for the atoms that those users have
+
+
 def list_users(codes: Codes, n_atoms: int, features: int) -> Users:
     """Index the codes by atom."""
     count = len(codes.atoms)
@@ -57,20 +70,27 @@ def list_users(codes: Codes, n_atoms: int, features: int) -> Users:
     return users
 
 
-def sweep(signals: np.ndarray, dictionary: np.ndarray, codes: Codes, users: Users) -> None:
+def sweep(
+    signals: np.ndarray, dictionary: np.ndarray, codes: Codes, users: Users, inertia: float
+) -> None:
     """Update `dictionary` and `codes.values` in place. Used atoms end with unit length."""
     parts, (n_atoms, features) = len(users.starts), dictionary.shape
-    sums = aligned_zeros((parts, padded(features)), signals.dtype)
-    crosses = aligned_zeros((parts, padded(n_atoms)), np.float64)
-    overlaps = np.zeros(n_atoms, signals.dtype)
+    width = padded(n_atoms, LINE_BYTES)
+    totals = Totals(
+        aligned_zeros((parts, padded(features)), signals.dtype),
+        aligned_zeros((parts, width), np.float64),
+        aligned_zeros((parts, width), np.int8),
+    )
+    overlaps, neighbours = np.zeros(n_atoms, signals.dtype), np.empty(n_atoms, np.int64)
     counters = aligned_zeros((_CLAIMS + parts * _SPACING,), np.int64)
     threads = min(thread_count(), parts)
-    shared = signals, dictionary, codes, users, sums, crosses, overlaps, counters
+    shared = signals, dictionary, codes, users, inertia, totals, overlaps, neighbours, counters
     map_blocks(lambda thread: _take_turns(*shared, thread * parts // threads), range(threads))
 
 
 @kernel
 def _sort(codes: Codes, first: int, stop: int, users: Users, part: int) -> None:
+    short_loops()
     starts, row = users.starts, part * users.starts.shape[1]
     for entry in range(element(codes.starts, first), element(codes.starts, stop)):
         at = row + element(codes.atoms, entry)
@@ -94,9 +114,10 @@ def _take_turns(
     dictionary: np.ndarray,
     codes: Codes,
     users: Users,
-    sums: np.ndarray,
-    crosses: np.ndarray,
+    inertia: float,
+    totals: Totals,
     overlaps: np.ndarray,
+    neighbours: np.ndarray,
     counters: np.ndarray,
     own_part: int,
 ) -> None:
@@ -105,7 +126,8 @@ def _take_turns(
     Whoever finishes a turn's last part refits the atom and opens the next turn. One thread can
     therefore do it all, and a thread that has waited long, as on a busy machine, simply leaves.
     """
-    parts, n_atoms = len(sums), len(dictionary)
+    short_loops()
+    parts, n_atoms = len(users.starts), len(dictionary)
     turn = atomic_read(counters, _TURN)
     while turn <= n_atoms:
         for step in range(parts):
@@ -116,10 +138,10 @@ def _take_turns(
             if turn > 0:
                 _refit_values(signals, dictionary, codes, users, part, turn - 1, overlaps)
             if turn < n_atoms:
-                add_products(signals, codes, users, part, turn, sums, crosses, part)
+                add_products(signals, codes, users, part, turn, totals, part)
             if atomic_increment(counters, _PARTS_DONE) == (turn + 1) * parts:
                 if turn < n_atoms:
-                    _refit_atom(dictionary, turn, sums, crosses, overlaps)
+                    _refit_atom(dictionary, turn, inertia, totals, overlaps, neighbours)
                 atomic_increment(counters, _TURN)
         waited = 0
         while atomic_read(counters, _TURN) == turn:
@@ -142,12 +164,12 @@ def add_products(
     users: Users,
     part: int,
     atom: int,
-    sums: np.ndarray,
-    crosses: np.ndarray,
+    totals: Totals,
     row: int,
 ) -> None:
-    """Add one part's share of Xᵀg to a row of `sums`, and of Aᵀg to that row of `crosses`."""
-    length = signals.shape[1]
+    """Add one part's share of an atom's sums to a row of `totals`."""
+    short_loops()
+    length, (sums, crosses, met) = signals.shape[1], totals
     first, stop = _uses(users, part, atom)
     for use in range(first, stop):
         ahead = element(users.signals, use + _LOOK_AHEAD)
@@ -162,20 +184,39 @@ def add_products(
         for entry in range(element(codes.starts, signal), element(codes.starts, signal + 1)):
             at = row * crosses.shape[1] + element(codes.atoms, entry)
             put(crosses, at, element(crosses, at) + value * element(codes.values, entry))
+            put(met, at, -1)
 
 
 @subkernel
 def _refit_atom(
-    dictionary: np.ndarray, atom: int, sums: np.ndarray, crosses: np.ndarray, overlaps: np.ndarray
+    dictionary: np.ndarray,
+    atom: int,
+    inertia: float,
+    totals: Totals,
+    overlaps: np.ndarray,
+    neighbours: np.ndarray,
 ) -> None:
-    """Refit an atom from the parts' sums, clear those, and leave D d in `overlaps`."""
-    (n_atoms, length), width = dictionary.shape, crosses.shape[1]
+    """Refit an atom from the parts' totals, clear those, and leave D d in `overlaps`.
+
+    Only the atoms that share a user with this one take part, which is few if the users are.
+    """
+    short_loops()
+    length, (sums, crosses, met) = dictionary.shape[1], totals
+    count, width = 0, met.shape[1]
+    for at in range(0, width, line_length(met)):
+        marks = 0
+        for part in range(len(met)):
+            marks |= lanes_below(load_line(met, part * width + at), 0)
+        while marks:
+            put(neighbours, count, at + lowest_bit(marks))
+            count, marks = count + 1, marks & (marks - 1)
     for part in range(1, len(sums)):
         add_scaled(sums, 0, 1.0, sums, part * sums.shape[1], length)
-        add_scaled(crosses, 0, 1.0, crosses, part * width, n_atoms)
-    for other in range(n_atoms):
-        if other != atom and element(crosses, other) != 0:
-            add_scaled(sums, 0, -element(crosses, other), dictionary, other * length, length)
+        add_scaled(crosses, 0, 1.0, crosses, part * width, width)
+    put(crosses, atom, -inertia)
+    for member in range(count):
+        other = element(neighbours, member)
+        add_scaled(sums, 0, -element(crosses, other), dictionary, other * length, length)
     energy = 0.0
     for feature in range(length):
         energy += np.float64(element(sums, feature)) * element(sums, feature)
@@ -183,13 +224,13 @@ def _refit_atom(
         scale = 1 / np.sqrt(energy)
         for feature in range(length):
             put(dictionary, atom * length + feature, element(sums, feature) * scale)
-    for other in range(n_atoms):
+    for member in range(count):
+        other = element(neighbours, member)
         put(overlaps, other, dot(dictionary, atom * length, dictionary, other * length, length))
     put(overlaps, atom, 0)
-    for at in range(sums.size):
-        put(sums, at, 0)
-    for at in range(crosses.size):
-        put(crosses, at, 0)
+    fill_zeros(sums)
+    fill_zeros(crosses)
+    fill_zeros(met)
 
 
 @subkernel
@@ -202,6 +243,7 @@ def _refit_values(
     atom: int,
     overlaps: np.ndarray,
 ) -> None:
+    short_loops()
     length = signals.shape[1]
     first, stop = _uses(users, part, atom)
     for use in range(first, stop):

@@ -2,6 +2,9 @@
 
 Each runs any number of dictionary update cycles (DUCs; Smith and Elad, 2013). A cycle keeps the
 supports and never raises the error. Arguments are left as they were.
+
+`inertia` adds that multiple of each atom's squared movement to the objective. It steadies the atoms
+that have few users in a small, noisy sample.
 """
 
 from collections.abc import Callable
@@ -17,14 +20,14 @@ from dldenoise.sparse.correlation import unit_rows
 from dldenoise.sparse.fitting import Fit, add_atom, clear, new_fit
 from dldenoise.sparse.pursuit import block_size
 from dldenoise.sparse.rows import dot
-from dldenoise.sparse.sweep import Users, add_products, list_users, sweep
+from dldenoise.sparse.sweep import Totals, Users, add_products, list_users, sweep
 
 #: (signals, dictionary, codes) -> (dictionary, codes)
 Update = Callable[[np.ndarray, np.ndarray, Codes], tuple[np.ndarray, Codes]]
 
 
 def update_ksvd(
-    signals: np.ndarray, dictionary: np.ndarray, codes: Codes, cycles: int = 1
+    signals: np.ndarray, dictionary: np.ndarray, codes: Codes, cycles: int = 1, inertia: float = 0.0
 ) -> tuple[np.ndarray, Codes]:
     """K-SVD: a cycle refits each atom in turn, together with its coefficients."""
     signals = read_only(signals)
@@ -32,12 +35,12 @@ def update_ksvd(
     with use_threads():
         users = list_users(codes, *dictionary.shape)
         for _ in range(cycles):
-            sweep(signals, dictionary, codes, users)
+            sweep(signals, dictionary, codes, users, inertia)
     return dictionary, codes
 
 
 def update_mod(
-    signals: np.ndarray, dictionary: np.ndarray, codes: Codes, cycles: int = 1
+    signals: np.ndarray, dictionary: np.ndarray, codes: Codes, cycles: int = 1, inertia: float = 0.0
 ) -> tuple[np.ndarray, Codes]:
     """The method of optimal directions: a cycle refits all atoms, and then all coefficients."""
     from scipy.linalg import cho_factor, cho_solve
@@ -52,7 +55,7 @@ def update_mod(
             # the codes do not determine where it was, and cannot raise the error.
             usage = crosses.diagonal()
             damping = np.sqrt(np.finfo(signals.dtype).eps)
-            np.fill_diagonal(crosses, np.where(usage > 0, usage * (1 + damping), 1))
+            np.fill_diagonal(crosses, np.where(usage > 0, usage * (1 + damping) + inertia, 1))
             step = cho_solve(cho_factor(crosses, overwrite_a=True), gradient)
             dictionary, codes = normalised(dictionary + step, codes)
             refit_codes(signals, dictionary, codes)
@@ -72,7 +75,7 @@ def normalised(dictionary: np.ndarray, codes: Codes) -> tuple[np.ndarray, Codes]
     atoms, scales = unit_rows(dictionary)
     unit = aligned_zeros(atoms.shape, codes.values.dtype)
     unit[:] = atoms
-    if np.allclose(scales, 1, rtol=0, atol=4 * np.finfo(unit.dtype).eps):
+    if np.abs(scales - 1).max() <= 4 * np.finfo(unit.dtype).eps:
         return unit, codes._replace(values=codes.values.copy())
     return unit, codes.scaled(np.divide(1, scales, out=np.zeros_like(scales), where=scales > 0))
 
@@ -81,10 +84,12 @@ def _products(signals: np.ndarray, codes: Codes, users: Users) -> tuple[np.ndarr
     n_atoms, features = users.starts.shape[1] - 1, signals.shape[1]
     sums = aligned_zeros((n_atoms, padded(features)), signals.dtype)
     crosses = np.zeros((n_atoms, n_atoms))
-    map_blocks(
-        lambda block: _add_rows(signals, codes, users, block.start, block.stop, sums, crosses),
-        cut(n_atoms, 32),
-    )
+
+    def add_rows(block: slice) -> None:
+        _add_rows(signals, codes, users, block.start, block.stop, totals)
+
+    totals = Totals(sums, crosses, np.zeros((n_atoms, n_atoms), np.int8))
+    map_blocks(add_rows, cut(n_atoms, 32))
     return crosses, sums[:, :features]
 
 
@@ -107,12 +112,11 @@ def _add_rows(
     users: Users,
     first: int,
     stop: int,
-    sums: np.ndarray,
-    crosses: np.ndarray,
+    totals: Totals,
 ) -> None:
     for part in range(len(users.starts)):
         for atom in range(first, stop):
-            add_products(signals, codes, users, part, atom, sums, crosses, atom)
+            add_products(signals, codes, users, part, atom, totals, atom)
 
 
 @kernel
