@@ -23,7 +23,7 @@ from dldenoise.sparse.starts import dct_dictionary
 _BLOCK_NUMBERS = 2**18
 # A sample is small enough for its noise to show in the atoms. So it is drawn from stronger patches
 # and coded to a looser bound, by this factor, and each atom resists as if it had a few more users.
-_MARGIN, _INERTIA = 1.09, 500.0
+_MARGIN, _INERTIA = 1.04, 500.0
 
 
 @dataclass(frozen=True)
