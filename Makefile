@@ -8,6 +8,7 @@ PEERS := $(VENV)-bench
 BENCHMARKS :=
 FIGURES :=
 BENCHMARKS += batches
+BENCHMARKS += real_noise
 
 .PHONY: help setup demo test lint check-install data bench bench-all figures readme-figure clean
 

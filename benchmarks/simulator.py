@@ -1,10 +1,6 @@
-"""Simulated cameras and microscopes, on which the noise models' constants are fitted.
-
-`python -m benchmarks.simulator CLEAN.png NOISY.jpg` photographs a picture with the default camera.
-"""
+"""Simulated cameras and microscopes, on which the noise models' constants are fitted."""
 
 import io
-import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,8 +25,11 @@ class Camera:
     saturation: float = 1.0  # the share of the colour matrix that is applied
     demosaicer: str = "directional"
     toe: float = 0.0  # how far the tone curve darkens shadows
+    shoulder: float = 0.0  # how far it flattens highlights
     chroma_smoothing: float = 1.0
+    chroma_cleaning: float = 0.0  # the share of colour noise that is removed at every scale
     luma_smoothing: float = 0.3  # the share of small detail that is smoothed away
+    coring: float = 0.0  # small detail under about this many times the noise is suppressed
     sharpening: float = 0.5
     resize: float = 1.0
     jpeg_quality: int | None = 95
@@ -49,8 +48,11 @@ def random_camera(random: np.random.Generator) -> Camera:
         saturation=random.uniform(0.4, 1.1),
         demosaicer=pick("bilinear", "differences", "directional", "directional"),
         toe=random.uniform(0, 1),
-        chroma_smoothing=pick(0, 0.7, 1.2, 2.0, 3.0),
+        shoulder=random.uniform(0, 0.7),
+        chroma_smoothing=pick(0, 0.7, 1.2, 2.0, 3.0, 5.0),
+        chroma_cleaning=pick(0, 0, 0.3, 0.5, 0.7),
         luma_smoothing=pick(0, 0, 0.4, 0.8),
+        coring=pick(0, 0, 1.5, 3),
         sharpening=pick(0, 0.4, 0.8),
         resize=pick(1, 1, 1, 1, 0.7, 1.3),
         jpeg_quality=pick(None, 98, 95, 92, 85, 75),
@@ -75,16 +77,20 @@ def photograph(
         linear = (_demosaic(raw, filters, camera.demosaicer) @ matrix.T).clip(0, 1)
         tones = np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
         tones *= 1 - camera.toe * 0.6 * np.exp(-tones / 0.15)
+        tones += camera.shoulder * tones**2 * (1 - tones)
         return _finish(255 * tones, camera)
 
-    shot = develop(noisy).round().astype(np.uint8)
+    clean, shot = develop(mosaic), develop(noisy)
+    error = shot - clean
+    shot -= camera.chroma_cleaning * (error - error @ TO_YCC[:1].T)
+    shot = shot.round().clip(0, 255).astype(np.uint8)
     if camera.jpeg_quality:
         file = io.BytesIO()
         Image.fromarray(shot).save(
             file, "JPEG", quality=camera.jpeg_quality, subsampling=camera.subsampling
         )
         shot = np.array(Image.open(file))
-    return shot, develop(mosaic)
+    return shot, clean
 
 
 def micrograph(
@@ -134,15 +140,12 @@ def _finish(pixels: np.ndarray, camera: Camera) -> np.ndarray:
     detail = luma - _blur(luma, 1.0)
     activity = _blur(detail**2, 1.5)
     luma -= camera.luma_smoothing * detail / (1 + activity * camera.full_well / 150**2)
+    for width in (0.7, 1.4) if camera.coring else ():
+        detail = luma - _blur(luma, width)
+        threshold = camera.coring * 35 / np.sqrt(camera.full_well) / width
+        luma -= 0.8 * detail / (1 + (detail / threshold) ** 2)
     luma += camera.sharpening * (luma - _blur(luma, 1.0))
     pixels = ycc @ np.linalg.inv(TO_YCC).T
     if camera.resize != 1:
         pixels = ndimage.zoom(pixels, (camera.resize, camera.resize, 1))
     return pixels.clip(0, 255)
-
-
-if __name__ == "__main__":
-    clean = np.array(Image.open(sys.argv[1]).convert("RGB"))
-    camera = Camera(full_well=200, jpeg_quality=None)
-    shot, _ = photograph(clean, camera, np.random.default_rng(0))
-    Image.fromarray(shot).save(sys.argv[2], quality=Camera.jpeg_quality, subsampling="4:2:2")

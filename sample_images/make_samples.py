@@ -6,6 +6,8 @@ import numpy as np
 from PIL import Image
 from skimage import data
 
+from benchmarks.simulator import Camera, photograph
+
 SIGMA = 25
 CROPS = {
     "camera": np.s_[:, :],
@@ -23,6 +25,10 @@ def main() -> None:
         noisy = noisy.round().clip(0, 255).astype(np.uint8)
         Image.fromarray(clean).save(folder / f"{name}.png", optimize=True)
         Image.fromarray(noisy).save(folder / f"{name}-noisy.png", optimize=True)
+    scene = data.rocket()[90:410, 160:480]
+    noisy, clean = photograph(scene, Camera(full_well=400), np.random.default_rng(0))
+    Image.fromarray(clean.round().astype(np.uint8)).save(folder / "rocket.png", optimize=True)
+    Image.fromarray(noisy).save(folder / "rocket-noisy.png", optimize=True)
 
 
 if __name__ == "__main__":

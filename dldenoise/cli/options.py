@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from dldenoise.cli.console import Console
+from dldenoise.denoising.settings import CHOICES, Settings
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -101,6 +102,13 @@ axes_option = option(
     metavar="AXES",
     show_default="the file's own",
     help="A letter for each axis, such as ZYX or TCYX. S is colour; C is separate channels.",
+)
+noise_option = option(
+    "Noise",
+    "--noise",
+    type=click.Choice(CHOICES["noise"]),
+    default=Settings.noise,
+    help="The kind of noise to measure.",
 )
 peak_option = option(
     "Scoring",

@@ -12,17 +12,18 @@ from dldenoise.cli.wording import (
     count,
     describe_amount,
     describe_mean,
+    describe_models,
     describe_psnr,
     describe_ssim,
+    noise_record,
 )
 from dldenoise.jobs.names import noisy_path
-from dldenoise.jobs.outcome import Outcome, Result, Scores, overall_sigma
+from dldenoise.jobs.outcome import Outcome, Result, Scores
 from dldenoise.jobs.request import Job, Request
 
 if TYPE_CHECKING:
     from dldenoise.noise.model import NoiseModel
 
-_MOST_MODELS_LISTED = 6
 _UNKNOWN = {
     **dict.fromkeys(("shape", "axes", "dtype", "noise", "removed", "psnr_basis", "test_copy")),
     **vars(Scores()),
@@ -78,7 +79,7 @@ class Reporter:
             basis = "test copy" if result.test_copy else "noise level"
         return {
             **{name: getattr(result, name) for name in ("shape", "axes", "dtype", "removed")},
-            "noise": _noise_record(result.noise),
+            "noise": noise_record(result.noise),
             "psnr_basis": basis,
             **vars(result.scores),
             "test_copy": result.test_copy and vars(result.test_copy),
@@ -96,14 +97,10 @@ class Reporter:
             yield f"Noise: {models[0].describe()}, added and saved in {noisy_path(job.output)}"
         elif self._request.settings.sigma is not None:
             yield f"Noise: {models[0].describe()}, as given"
-        elif len(models) == 1:
-            yield f"Noise measured: {models[0].describe()}"
         else:
-            yield f"Noise measured in {len(models)} separate channels or pages:"
-            for number, model in enumerate(models[:_MOST_MODELS_LISTED], 1):
-                yield f"  {number}: {model.describe()}"
-            if len(models) > _MOST_MODELS_LISTED:
-                yield "  (--json lists the rest)"
+            first, *others = describe_models(models)
+            yield f"Noise measured in {first}" if others else f"Noise measured: {first}"
+            yield from others
 
     def _psnr_lines(self, job: Job, result: Result) -> Iterator[str]:
         scores = result.scores
@@ -132,14 +129,3 @@ def _stages(scores: Scores) -> str:
 
 def _peak(scores: Scores) -> str:
     return "" if scores.peak == 255 else f" (peak {scores.peak:g})"
-
-
-def _noise_record(models: Sequence[NoiseModel]) -> dict[str, Any] | None:
-    if len(models) < 2:
-        return models[0].parameters() if models else None
-    names = {model.name for model in models}
-    return {
-        "model": names.pop() if len(names) == 1 else "mixed",
-        "sigma": overall_sigma(models),
-        "parts": [model.parameters() for model in models],
-    }

@@ -14,6 +14,7 @@ from dldenoise.cli.options import (
     CountOrAll,
     Size,
     axes_option,
+    noise_option,
     option,
     peak_option,
     with_console,
@@ -53,7 +54,7 @@ def _choice(name: str) -> dict[str, Any]:
     show_default="measured",
     help="Standard deviation of white noise, in the file's own units.",
 )
-@option("Noise", "--noise", **_choice("noise"), help="The kind of noise to measure.")
+@noise_option
 @option(
     "Noise",
     "--strength",

@@ -5,7 +5,7 @@ some coefficients and measured by the others, without bias (Ponomarenko et al. 2
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,6 +15,9 @@ AREA = SIDE * SIDE
 #: Each coefficient's vertical and horizontal index, and their sum.
 DOWN, ACROSS = np.divmod(np.arange(AREA), SIDE)
 ORDER = DOWN + ACROSS
+
+#: A power, in the blocks' unit, far under any noise and far over rounding errors.
+NOTHING = 1e-26
 
 _COSINES = np.cos(np.pi * np.outer(np.arange(SIDE), np.arange(SIDE) + 0.5) / SIDE)
 _COSINES /= np.linalg.norm(_COSINES, axis=1, keepdims=True)
@@ -36,18 +39,24 @@ class Blocks:
     coefficients: np.ndarray
     #: Shaped (colours, blocks).
     means: np.ndarray
-    #: Whether a block is constant in a colour, and whether it is clear of such blocks and holes.
-    flat: np.ndarray
+    #: Whether a block is clear of holes, and of blocks that are constant in that colour.
     usable: np.ndarray
     #: The 8 blocks around each, shaped (8, blocks).
     neighbours: np.ndarray
     #: How many blocks cover a pixel.
     overlap: int
 
+    def colour(self, index: int) -> "Blocks":
+        """The blocks of one colour alone."""
+        arrays = ("coefficients", "means", "usable")
+        return replace(self, **{name: getattr(self, name)[index : index + 1] for name in arrays})
 
-def cut_blocks(windows: Sequence[np.ndarray]) -> Blocks | None:
+
+def cut_blocks(windows: Sequence[np.ndarray], unit: float | None = None) -> Blocks | None:
     """The blocks of windows shaped (H, W, colours), or None if no window is large enough."""
     windows = [window for window in windows if min(window.shape[:2]) >= SIDE]
+    # JPEG empties the fine detail of its own blocks, and moves that noise to their edges.
+    windows = [window[3:, 3:] if min(window.shape[:2]) > 64 else window for window in windows]
     if not windows:
         return None
     colours = windows[0].shape[-1]
@@ -61,9 +70,7 @@ def cut_blocks(windows: Sequence[np.ndarray]) -> Blocks | None:
     neighbours = _find_neighbours([grid.shape[1:3] for grid in grids], per_side)
 
     known = np.isfinite(pixels)
-    magnitudes = np.abs(pixels[..., AREA // 2])
-    magnitudes = magnitudes[known[..., AREA // 2] & (magnitudes > 0)]
-    unit = 2.0 ** int(np.median(np.frexp(magnitudes)[1]) - 1) if magnitudes.size else 1.0
+    unit = unit or _typical_size(pixels[..., AREA // 2])
     with np.errstate(over="ignore"):
         pixels /= unit
     np.clip(pixels, -_LARGEST, _LARGEST, out=pixels)
@@ -80,7 +87,18 @@ def cut_blocks(windows: Sequence[np.ndarray]) -> Blocks | None:
     usable = ~flat & ~flat[:, neighbours].any(axis=1)
     # Holes blur the spectrum, so blocks with holes serve only when there are few others.
     usable &= share >= (1 if np.mean(~holed) > np.mean(share) / 4 else _LEAST_KNOWN)
-    return Blocks(unit, coefficients, means, flat, usable, neighbours, per_side**2)
+    return Blocks(unit, coefficients, means, usable, neighbours, per_side**2)
+
+
+def median(values: np.ndarray) -> float:
+    """The upper median. NumPy's own is slower, and its first call imports masked arrays."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
+def _typical_size(values: np.ndarray) -> float:
+    """A power of two, so that dividing by it is exact."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    return 2.0 ** (int(np.frexp(median(sizes))[1]) - 1) if sizes.size else 1.0
 
 
 def _find_neighbours(shapes: Sequence[tuple[int, ...]], distance: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dldenoise.noise.blocks import ORDER, Blocks
+from dldenoise.noise.blocks import NOTHING, ORDER, Blocks, median
 from dldenoise.noise.clipping import Bounds, surviving_variance
 
 FINE = ORDER >= 9
@@ -19,6 +19,8 @@ _QUIET = 1.1
 # Gaussian noise gives one block in a million more than this times the median. Stars do.
 _OUTLIER = 3.5
 _MOST_STEPS = 10
+# Natural detail is several times weaker in the fine band than in the middle one.
+_LEAK = 0.2
 
 
 @dataclass(frozen=True)
@@ -66,32 +68,57 @@ class Readings(NamedTuple):
         """By how many standard errors each reading differs from a prediction."""
         return (self.variances - predicted) / self.errors
 
+    def misfit(self, predicted: np.ndarray) -> float:
+        """The chi-square of a prediction."""
+        return float(np.sum(self.misfits(predicted) ** 2))
 
-def white_variance(survey: Survey) -> float:
-    """The variance, before clipping, of noise that is the same at every brightness."""
-    among = np.flatnonzero(survey.usable)
-    if not len(among):
-        return 0.0
-    variance = float(np.median(survey.fine[among]))
+
+class Floor(NamedTuple):
+    """The noise, taken to be white."""
+
+    #: Before clipping.
+    variance: float
+    #: The quiet blocks in which it was read, and whether they hold much more in coarser bands.
+    blocks: np.ndarray
+    is_tilted: bool = False
+
+
+def find_floor(survey: Survey) -> Floor:
+    """Read the fine band in the quietest few blocks, and in all others that are as good as flat."""
+    quiet = among = np.flatnonzero(survey.usable)
+    variance = median(survey.fine[among]) if len(among) else 0.0
     for _ in range(3):
-        if variance == 0:
-            break
+        if variance <= NOTHING:
+            return Floor(0.0, quiet)
         share = surviving_variance(survey.means, np.sqrt(variance), survey.bounds)
-        clear = among[share[among] >= 0.8 * np.median(share[among])]
+        clear = among[share[among] >= 0.8 * median(share[among])]
         activity = survey.activity(share, own_weight=0.4)[clear]
         order = np.argsort(activity, kind="stable")
         powers = (survey.fine / share)[clear[order]]
         count = max(int(_LEAST_SHARE * len(clear)), _LEAST_BLOCKS * survey.overlap)
         count = max(min(count, len(clear) // 3), 1)
         limit = _QUIET * _robust_mean(powers[:count])
-        variance = _robust_mean(powers[: max(count, int(np.searchsorted(activity[order], limit)))])
+        count = max(count, int(np.searchsorted(activity[order], limit)))
+        variance, quiet = _robust_mean(powers[:count]), clear[order[:count]]
         if share.min() > 0.99:
             break
-    return variance
+    if variance <= NOTHING:
+        return Floor(0.0, quiet)
+    fine, middle, coarse = (
+        _robust_mean(band[quiet]) + NOTHING for band in (survey.fine, survey.middle, survey.coarse)
+    )
+    chance = np.sqrt(survey.overlap / len(quiet))
+    is_tilted = middle > (1.12 + chance) * fine or coarse > 4 * fine
+    return Floor(variance * float(without_leak(1.0, middle / fine - chance)), quiet, is_tilted)
+
+
+def without_leak(fine: np.ndarray | float, middle: np.ndarray | float) -> np.ndarray:
+    """The fine band's power less the picture's, which shows in a middle band that is stronger."""
+    return np.maximum(fine - _LEAK * np.maximum(middle - fine, 0), fine / 6)
 
 
 def _robust_mean(powers: np.ndarray) -> float:
-    return float(powers[powers <= _OUTLIER * np.median(powers)].mean())
+    return float(powers[powers <= _OUTLIER * median(powers)].mean())
 
 
 def brightness_steps(means: np.ndarray, least: int) -> list[np.ndarray]:
@@ -121,9 +148,9 @@ def read_by_brightness(survey: Survey, expected: np.ndarray) -> Readings:
         count = min(max(len(group) // 4, 10 * survey.overlap), len(group))
         quiet = group[np.argpartition(activity[group], count - 1)[:count]]
         powers = survey.fine[quiet]
-        kept = powers <= 2 * _OUTLIER * np.median(powers)
+        kept = powers <= 2 * _OUTLIER * median(powers)
         quiet, powers = quiet[kept], powers[kept]
-        if (variance := powers.mean()) > 0:
+        if (variance := powers.mean()) > NOTHING:
             # Detail fades with frequency, so a tilted spectrum tells how much of it leaked in.
             tilt = survey.middle[quiet].sum() / survey.fine[quiet].sum() - 1
             chance = max(powers.var() / variance**2, 2 / FINE.sum()) / len(quiet)

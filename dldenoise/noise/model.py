@@ -34,9 +34,13 @@ class NoiseModel(ABC):
     def sigmas_at(self, values: np.ndarray) -> np.ndarray:
         """The standard deviation, before clipping, at brightnesses shaped (..., colours)."""
 
+    def spectrum_at(self, frequencies: np.ndarray) -> np.ndarray:
+        """By component, the sigma of white noise that is as strong at these cycles a pixel."""
+        return np.outer(self.sigmas, np.ones(len(frequencies)))
+
     @abstractmethod
     def whiten(self, pixels: np.ndarray) -> np.ndarray:
-        """Transform pixels so that their noise is white, with a standard deviation of one."""
+        """Transform finite pixels so that their noise is white, with a sigma of one."""
 
     @abstractmethod
     def _unwhiten(self, denoised: np.ndarray, pixels: np.ndarray) -> np.ndarray:
