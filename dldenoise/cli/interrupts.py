@@ -1,4 +1,4 @@
-"""Make Ctrl-C, and a polite kill, end the process within a second."""
+"""Make Ctrl-C, a polite kill or a closed terminal end the process within a second."""
 
 import os
 import signal
@@ -11,18 +11,22 @@ from dldenoise.cli.console import print_error
 from dldenoise.files.atomic import discard_unfinished
 
 INTERRUPTED = 130
-_STOPS = (signal.SIGINT, signal.SIGTERM)
+_STOPS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
+]
 _GRACE_SECONDS = 0.5
 _unsaid = threading.Lock()
 
 
 def watch_for_interrupts() -> None:
-    """Either signal unwinds the main thread, which removes unfinished outputs.
+    """Each signal unwinds the main thread, which removes unfinished outputs.
 
     Python only acts on a signal between calls, and a codec or the compiler may not return for
     seconds. So a thread hears of it too, and ends the process itself if unwinding takes long.
     """
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in _STOPS:
+        if signal.getsignal(number) == signal.SIG_DFL:  # and not ignored, as under nohup
+            signal.signal(number, signal.default_int_handler)
     listener, speaker = socket.socketpair()
     speaker.setblocking(False)
     signal.set_wakeup_fd(speaker.detach(), warn_on_full_buffer=False)

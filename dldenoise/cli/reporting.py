@@ -49,14 +49,14 @@ class Reporter:
             "error": None,
             **_UNKNOWN,
             **(self._fields(job, result) if result else {}),
-            "seconds": outcome.seconds,
+            "seconds": result.seconds if result else 0.0,
         }
         if outcome.error:
             self._console.failure(record, outcome.error)
         elif result is None:
             self._console.report(record, f"{job.input}: skipped, as {job.output} exists")
         else:
-            facts = f"{result.size}, {result.dtype}, {outcome.seconds:.2f} s"
+            facts = f"{result.size}, {result.dtype}, {result.seconds:.2f} s"
             details = (f"  {line}" for line in self._details(job, result))
             self._console.report(record, f"{job.input} -> {job.output} ({facts})", *details)
             if result.scores.psnr is not None and result.scores.ssim is not None:

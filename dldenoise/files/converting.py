@@ -147,7 +147,7 @@ def _turn(picture: Picture, target: Target) -> int:
 def convert(picture: Picture, target: Target) -> Picture:
     """Make a picture look the same in a format that lacks some of its own format's conventions."""
     orientation = _turn(picture, target)
-    series = [_upright(_plain(each, target.format), orientation) for each in picture.series]
+    series = [upright(_plain(each, target.format), orientation) for each in picture.series]
     dpi = picture.dpi[::-1] if picture.dpi and orientation > 4 else picture.dpi
     lost: dict[str, Any] = {
         field: None for field in ("exif", "xmp") if _is_lost(picture, field, target.format)
@@ -177,7 +177,7 @@ def _plain(series: Series, kind: Format) -> Series:
     return series
 
 
-def _upright(series: Series, orientation: int) -> Series:
+def upright(series: Series, orientation: int) -> Series:
     if orientation == 1:
         return series
     y, x = (series.axes.index(axis) for axis in "YX")

@@ -1,7 +1,6 @@
 """Run jobs on this machine: small files side by side, and a large one on every thread."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
@@ -28,18 +27,21 @@ def run_jobs(
     with use_threads(threads):
         total = thread_count()
     # Under a memory limit, one file at a time: each is checked against the whole of it.
-    at_once = 1 if request.memory else max(1, min(total, sum(job.is_due for job in jobs)))
+    left = sum(job.is_due for job in jobs)
+    at_once = 1 if request.memory else max(1, min(total, left))
     seats, in_order, sizes = _Seats(total), _InOrder(report), file_sizes(jobs)
     whole = sum(sizes) or 1
 
     def denoise(job: Job, advance: Progress) -> Result:
+        nonlocal left
         with ExitStack() as stack:
             with seats.door:
+                share, left = total // min(at_once, left), left - 1  # The last files get more.
                 opened = open_job(job, request)
-                wanted = max(total // at_once, min(total, opened.samples // _SAMPLES_A_THREAD))
+                wanted = max(share, min(total, opened.samples // _SAMPLES_A_THREAD))
                 stack.enter_context(seats.take(wanted))
-            with use_threads(wanted):
-                return denoise_file(job, request, opened, Runner(), advance)
+            stack.enter_context(use_threads(wanted))
+            return denoise_file(job, request, opened, Runner(), advance)
 
     def run(index: int) -> None:
         with scaled(progress, sizes[index] / whole) as advance:
@@ -54,14 +56,12 @@ def attempt(job: Job, work: Callable[[Job], Result]) -> Outcome:
     """Whatever goes wrong with one file becomes its outcome, so that the others go on."""
     if not job.is_due:
         return Outcome(job, error=job.problem)
-    start = time.perf_counter()
     try:
-        return Outcome(job, work(job), seconds=time.perf_counter() - start)
+        return Outcome(job, work(job))
     except CancelledError:
         raise
     except Exception as error:
-        line = describe_failure(error, job.input)
-        return Outcome(job, error=line, seconds=time.perf_counter() - start)
+        return Outcome(job, error=describe_failure(error, job.input))
 
 
 class _Seats:

@@ -1,6 +1,7 @@
 """One file's journey: check its destination, plan, denoise, write, score."""
 
 import math
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -26,8 +27,8 @@ def denoise_file(
     job: Job, request: Request, opened: Opened, runner: Runner, progress: Progress
 ) -> Result:
     assert job.output
-    picture = opened.picture
-    notes = [*picture.notes, *check_destination(picture, job.output, request.dtype)]
+    start, picture = time.perf_counter() - opened.seconds, opened.picture
+    notes = [*opened.notes, *check_destination(picture, job.output, request.dtype)]
     extras.check_extras(job, request, opened)
     own_sigma = _sigma_of_clean_file(request, opened)
     copied = 0 if own_sigma is None else experiments.copy_samples(opened.main_subject)
@@ -47,7 +48,7 @@ def denoise_file(
         notes=notes,
     )
     if not opened.subjects:
-        return result
+        return replace(result, seconds=time.perf_counter() - start)
     if opened.reference:
         written = _score_output(job, request, picture, opened.reference)
         result = replace(result, scores=stage_scores(tallies, written))
@@ -59,7 +60,7 @@ def denoise_file(
             copy = experiments.score_test_copy(opened.main_subject, request, peak, advance)
         result = replace(result, test_copy=copy, measured_sigma=own_sigma)
     notes += extras.save_extras(job, request, opened, parts, crops, result)
-    return result
+    return replace(result, notes=notes, seconds=time.perf_counter() - start)
 
 
 def _sigma_of_clean_file(request: Request, opened: Opened) -> float | None:

@@ -13,7 +13,7 @@ def noisy_path(output: Path) -> Path:
 
 
 def is_output(path: Path) -> bool:
-    return f"{OUTPUT_MARK}." in path.name.lower()
+    return f"{OUTPUT_MARK}." in f"{path.name.lower()}."
 
 
 def is_saved_noise(path: Path) -> bool:

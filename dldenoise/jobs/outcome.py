@@ -44,6 +44,8 @@ class Result:
     #: The noise that was found in such a picture.
     measured_sigma: float | None = None
     notes: list[str] = field(default_factory=list)
+    #: From reading to scoring, without any wait for other files.
+    seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,6 @@ class Outcome:
     job: Job
     result: Result | None = None
     error: str | None = None
-    seconds: float = 0.0
 
     @property
     def status(self) -> Literal["ok", "skipped", "error"]:

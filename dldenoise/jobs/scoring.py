@@ -12,7 +12,7 @@ from dldenoise.files.lazy import LazyArray, Region, Sliceable, blocks, relative
 from dldenoise.files.picture import Picture, Series
 from dldenoise.files.reading import read_picture
 from dldenoise.jobs.metrics import WINDOW, Mean, decibels, similarity, squared_error
-from dldenoise.jobs.views import aligned, describe_size, read_companion
+from dldenoise.jobs.views import aligned, describe_size, facing, read_companion
 
 Range = tuple[float, float]
 
@@ -46,7 +46,7 @@ def score_files(
     image: Path, clean: Path, *, axes: str | None = None, peak: float | None = None
 ) -> Score:
     picture = read_picture(image, axes)
-    reference = read_companion(clean, picture, axes)
+    reference = facing(read_companion(clean, picture, axes), picture)
     truths = match_truths(picture, reference)
     return score(picture.series, truths, peak or find_peak(picture, reference))
 

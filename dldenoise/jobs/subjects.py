@@ -1,6 +1,7 @@
 """Open a job's files, and line up each array to denoise with its mask and its reference."""
 
 import math
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from dldenoise.files.picture import Picture
 from dldenoise.files.reading import read_picture
 from dldenoise.jobs.request import Job, Request
 from dldenoise.jobs.scoring import Range, Truth, match_truths
-from dldenoise.jobs.views import missing_pixels, read_companion
+from dldenoise.jobs.views import facing, missing_pixels, orientation_notes, read_companion
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,9 @@ class Opened:
     mask: Picture | None
     #: By the series' place in the picture. Series that are copied have none.
     subjects: dict[int, Subject]
+    notes: list[str]
+    #: The time that reading took.
+    seconds: float
 
     @property
     def main_subject(self) -> Subject:
@@ -75,9 +79,13 @@ class Opened:
 
 
 def open_job(job: Job, request: Request) -> Opened:
+    start = time.perf_counter()
     picture = read_picture(job.input, request.axes)
-    mask = read_companion(request.mask, picture, None) if request.mask else None
-    reference = read_companion(job.reference, picture, request.axes) if job.reference else None
+    mask, reference = (
+        facing(read_companion(path, picture, axes), picture) if path else None
+        for path, axes in ((request.mask, None), (job.reference, request.axes))
+    )
+    notes = [*picture.notes, *orientation_notes(picture, (mask, reference))]
     if request.add_noise:
         reference = picture
     truths = match_truths(picture, reference) if reference else None
@@ -93,4 +101,4 @@ def open_job(job: Job, request: Request) -> Opened:
         for index, series in enumerate(picture.series)
         if not series.is_copied
     }
-    return Opened(picture, reference, mask, subjects)
+    return Opened(picture, reference, mask, subjects, notes, time.perf_counter() - start)

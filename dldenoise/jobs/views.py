@@ -1,13 +1,17 @@
 """See a reference or a mask in the layout of the image that it goes with."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from dldenoise.errors import InputError
+from dldenoise.files.converting import upright
 from dldenoise.files.lazy import LazyArray, Region, Sliceable, shape_of
 from dldenoise.files.picture import Picture, Series
 from dldenoise.files.reading import read_picture
+from dldenoise.files.tiff_tags import exif_orientation
 
 
 def read_companion(path: Path, image: Picture, axes: str | None) -> Picture:
@@ -19,6 +23,30 @@ def read_companion(path: Path, image: Picture, axes: str | None) -> Picture:
         except InputError as error:
             errors[tried] = error
     raise errors[None]
+
+
+def facing(companion: Picture, image: Picture) -> Picture:
+    """Turn a companion to lie as the image is stored, if it fits only as the two are shown.
+
+    That is how an editor saves a mask that was drawn over a portrait photo.
+    """
+    own, wanted = (exif_orientation(each.exif) for each in (companion, image))
+    height, width = _plane(image.series[0])
+    is_across = (own > 4) != (wanted > 4) and height != width
+    if not is_across or _plane(companion.series[0]) != (width, height):
+        return companion
+    back = {6: 8, 8: 6}.get(wanted, wanted)  # Any other turn undoes itself.
+    turned = [upright(upright(series, own), back) for series in companion.series]
+    return replace(companion, series=turned, exif=image.exif)
+
+
+def orientation_notes(image: Picture, companions: Iterable[Picture | None]) -> list[str]:
+    return [
+        f"{each.path} has another EXIF orientation, and is matched to the pixels as they are "
+        "stored, not as they are shown"
+        for each in filter(None, companions)
+        if exif_orientation(each.exif) != exif_orientation(image.exif)
+    ]
 
 
 def aligned(
@@ -65,6 +93,10 @@ def describe_size(series: Series) -> str:
     others = [f"{size} {axis}" for axis, size in sizes if axis not in "YXS" and size > 1]
     picture = f"{dict(sizes)['X']}x{dict(sizes)['Y']} {series.model}"
     return f"{picture}, {' x '.join(others)}" if others else picture
+
+
+def _plane(series: Series) -> tuple[int, ...]:
+    return tuple(series.shape[series.axes.index(axis)] for axis in "YX")
 
 
 def _marks(mask: Series) -> LazyArray:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tifffile
 from numpy.testing import assert_array_equal
-from PIL import Image
+from PIL import Image, ImageOps
 from skimage.metrics import structural_similarity
 
 import dldenoise
@@ -121,6 +121,20 @@ def test_a_mask_saved_in_any_way_fills_its_pixels(shell, noisy, save_png, rng, m
     holed = save_png("holed.png", np.where(mask, 255, noisy))
     assert shell("run holed.png --sigma 20 --mask mask.png").status == 0
     assert_array_equal(load("holed.denoised.png"), dldenoise.denoise(holed, 20, mask=mask))
+
+
+@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
+def test_a_mask_may_be_drawn_over_a_turned_photo_as_it_is_shown(shell, noisy, rng, orientation):
+    exif, mask = Image.Exif(), rng.random(noisy.shape) < 0.1
+    exif[0x0112] = orientation
+    Image.fromarray(noisy).save("photo.png", exif=exif)
+    Image.fromarray(mask).save("stored.png")
+    Image.fromarray(mask).save("tagged.png", exif=exif)
+    ImageOps.exif_transpose(Image.open("tagged.png")).save("shown.png")
+    line = "run photo.png --sigma 20 --quality fast --json --mask"
+    assert shell(f"{line} shown.png -o a.png").record["notes"] == []
+    assert "as they are stored" in shell(f"{line} stored.png -o b.png").record["notes"][0]
+    assert_array_equal(load("a.png"), load("b.png"))
 
 
 def test_axes_name_channels_that_get_a_noise_model_each(shell, clean):
