@@ -7,7 +7,7 @@ import json
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -100,20 +100,24 @@ def describe_colours(colours: int) -> str:
     return {1: "grey", 3: "colour"}.get(colours, f"{colours}-channel")
 
 
-def read_arrays(path: str | Path, *, largest_bytes: float = np.inf) -> dict[str, np.ndarray]:
-    """Every array of an `.npz` file, by name. Pickled objects are refused, never loaded."""
+def read_arrays(
+    path: str | Path, names: Container[str] | None = None, *, largest_bytes: int
+) -> dict[str, np.ndarray]:
+    """The arrays of an `.npz` file, or those among `names`. Pickled objects are never loaded."""
     try:
         file = Path(path).open("rb")  # noqa: SIM115  (closed below; its errors are not damage)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     try:
         with file, zipfile.ZipFile(file) as archive:
-            members = [item for item in archive.infolist() if item.filename.endswith(".npy")]
-            if sum(member.file_size for member in members) <= largest_bytes:
-                return {
-                    member.filename.removesuffix(".npy"): _read_member(archive, member)
-                    for member in members
-                }
+            members = {
+                name: member
+                for member in archive.infolist()
+                if (name := member.filename.removesuffix(".npy")) != member.filename
+                and (names is None or name in names)
+            }
+            if sum(member.file_size for member in members.values()) <= largest_bytes:
+                return {name: _read_member(archive, member) for name, member in members.items()}
     except _DAMAGE as error:
         if "allow_pickle" in str(error):
             raise InputError(
