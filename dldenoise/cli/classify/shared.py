@@ -95,5 +95,7 @@ def describe_choices(origin: Mapping[str, Any]) -> str:
     weights = {"idl": ("incoherence", "label_weight"), "dksvd": ("label_weight",), "ksvd": ()}
     names = ("method", "features", "rule", "pca", "atoms", "sparsity")
     parts = [f"--{name} {origin[name]}" for name in names]
-    parts += [f"--{name.replace('_', '-')} {origin[name]:.3g}" for name in weights[origin["method"]]]
+    parts += [
+        f"--{name.replace('_', '-')} {origin[name]:.3g}" for name in weights[origin["method"]]
+    ]
     return " ".join(parts)
