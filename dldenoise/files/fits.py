@@ -3,7 +3,6 @@
 import gzip
 import math
 import re
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ import numpy as np
 
 from dldenoise.errors import InputError, MissingExtraError
 from dldenoise.files.converting import Target
+from dldenoise.files.formats import GZIP_SIGNATURE
 from dldenoise.files.picture import Picture, Series, check_size
 
 try:
@@ -28,18 +28,32 @@ _COMPANIONS = re.compile(
     r"|MASK|BPM|FLAGS?|QUAL|QUALITY|PIXELDQ|GROUPDQ|SAMP|TIME|EXP|EXPOSURE|COVERAGE|AREA|PSF"
     r"|WAVE|WAVELENGTH|WCSDVARR|D2IMARR|SEG|SEGMAP)"
 )
+_BLOCK = 2880
+_AS_STORED = {"do_not_scale_image_data": True, "uint": False}
 _SCALING_CARDS = {"BSCALE": 1, "BZERO": 0, "BLANK": None}  # and what their absence means
-_warnings_lock = threading.Lock()
+
+# Few real headers follow the standard to the letter, and they are only being copied.
+warnings.filterwarnings("ignore", module=r"astropy\.io\.fits")
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    """astropy only warns of a truncated file, and leaves out an extension that it cannot parse."""
-    with _warnings_lock, warnings.catch_warnings(), path.open("rb") as file:
-        warnings.simplefilter("ignore")
-        warnings.filterwarnings("error", "(?s).*(truncated|Error validating header)")
-        with fits.open(file, do_not_scale_image_data=True, uint=False, memmap=False) as units:
+def _opened(path: Path, **options: bool) -> Iterator[Any]:
+    with path.open("rb") as file:
+        is_gzip = file.peek(2).startswith(GZIP_SIGNATURE)
+        stream = gzip.GzipFile(fileobj=file) if is_gzip else file
+        with fits.open(stream, memmap=False, **_AS_STORED, **options) as units:
             yield units
+
+
+def _check_complete(path: Path) -> None:
+    """astropy only warns of a cut file, and leaves out an extension whose header is cut."""
+    with _opened(path, disable_image_compression=True) as units:
+        last = units[-1].fileinfo()
+        last_block = min(last["datSpan"], _BLOCK)  # which many cameras write without its padding
+        last["file"].seek(last["datLoc"] + last["datSpan"] - last_block)
+        rest = last["file"].read(last_block + 1)
+    if (last_block and not rest) or rest[last_block:] == b"X":  # as in XTENSION
+        raise EOFError("the file is truncated")
 
 
 def read(path: Path, axes: str | None) -> Picture:
@@ -47,9 +61,9 @@ def read(path: Path, axes: str | None) -> Picture:
         images = [
             unit for unit in units if unit.is_image and len(unit.shape) > 1 and all(unit.shape)
         ]
-        for unit in images:
-            pixels = sum(math.prod(each.shape) for each in images)
-            check_size(pixels, abs(unit.header["BITPIX"]) / 8)
+        depth = max((abs(unit.header["BITPIX"]) for unit in images), default=0)
+        check_size(sum(math.prod(unit.shape) for unit in images), depth / 8)
+        _check_complete(path)
         wanted = [unit for unit in images if not _is_companion(unit.name)] or images
         if not wanted:
             raise InputError("it holds no image")
@@ -128,7 +142,7 @@ def _refilled(unit: Any, series: Series) -> Any:
     if is_alike and not is_compressed and unit.shape and unit.data.dtype.name == data.dtype.name:
         unit.data[...] = data  # which leaves the header exactly as it is
         return unit
-    options: dict[str, Any] = {"do_not_scale_image_data": True, "uint": False}
+    options: dict[str, Any] = dict(_AS_STORED)
     if is_compressed:
         # Quantising would put noise back, so every type is compressed without loss.
         is_exact = data.dtype.kind != "f" and data.dtype.itemsize < 8

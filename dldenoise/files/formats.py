@@ -9,6 +9,7 @@ from types import ModuleType
 from dldenoise.errors import InputError
 
 OUTPUT_MARK = ".denoised"
+GZIP_SIGNATURE = b"\x1f\x8b"
 ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 
 
@@ -119,7 +120,7 @@ def identify(path: Path) -> Format:
     named_raw = path.suffix.lower() in _RAW.split() and found in (None, FORMATS["TIFF"])
     if named_raw or re.match(_RAW_SIGNATURE, start, re.S):
         raise InputError(RAW_ADVICE)
-    if start.startswith(b"\x1f\x8b") and format_named(path) is FORMATS["FITS"]:
+    if start.startswith(GZIP_SIGNATURE) and format_named(path) is FORMATS["FITS"]:
         return FORMATS["FITS"]
     if found is None:
         known = ", ".join(FORMATS)

@@ -27,6 +27,8 @@ def read(path: Path, axes: str | None) -> Picture:
             if name == "COM" or not data.startswith(_STALE_SEGMENTS)
         )
         options: dict[str, Any] = {"extra": segments}
+        if not image.info.get("jfif_unit"):
+            options["dpi"] = None  # it is in the EXIF, or Pillow made it up
         if sum(next(iter(image.quantization.values()), [999])) < _STEPS_AT_OUR_QUALITY:
             options |= {"qtables": list(image.quantization.values()), "quality": -1}
         notes = ["previews, gain maps and other appended pictures are left out"] * (

@@ -48,6 +48,8 @@ def read(path: Path, axes: str | None) -> Picture:
         if any(_has_palette(levels[0]) for levels in pyramids):
             notes.append("the palette is expanded to RGB")
             is_rebuilt |= kind not in _PLAIN_KINDS  # its description no longer fits
+        if kind == "shaped" and series[0].axes.endswith("SYX") and not axes:
+            notes.append("the file calls its planes colours; if they are not, give --axes")
         if is_rebuilt:
             notes.append(f"the {kind} metadata is not carried over, but for axes and pixel size")
         picture = Picture(path, "TIFF", series, notes, native=not is_rebuilt)
@@ -108,9 +110,11 @@ def _series(levels: list[Any], reader: PageReader, axes: str | None) -> Series:
     alpha = tuple(at for at, kind in enumerate(kinds, samples - len(kinds)) if kind)
     sample_axis = _sample_axis(series.shape, layout.shape)
     own_axes = series.axes
-    if axes and "S" not in axes and levels[0].kind == "shaped":
-        alpha = ()  # tifffile calls any four planes RGBA, unless it is told otherwise
-    if samples - len(alpha) > (1 if "grey" in model else 4) and own_axes[sample_axis] == "S":
+    # Unless it is told otherwise, tifffile marks any four planes as RGBA, whatever their axis.
+    is_renamed = axes and "S" not in axes and levels[0].kind == "shaped"
+    if is_renamed or own_axes[sample_axis] != "S":
+        alpha, model = (), model if "grey" in model else "grey"
+    elif samples - len(alpha) > (1 if "grey" in model else 4):
         own_axes = own_axes.replace("S", "C")
     return replace(
         series,

@@ -28,11 +28,15 @@ from dldenoise.files.lazy import (
     whole,
 )
 from dldenoise.files.picture import LOSSY_QUALITY, check_size
-from dldenoise.files.tiff_tags import LONG, SHORT, Dialect, Directory
+from dldenoise.files.tiff_tags import LONG, RATIONAL, SHORT, Dialect, Directory
 
 _CACHE_BYTES = 48 * 2**20
 _STRIP_BYTES = 2**18
 _LOSSLESS = ("NONE", "LZW", "ADOBE_DEFLATE", "DEFLATE", "PACKBITS", "ZSTD", "LZMA")
+_IN_ANY_TYPE: dict[int, int] = {
+    PHOTOMETRIC.CIELAB: PHOTOMETRIC.ICCLAB,
+    PHOTOMETRIC.PALETTE: PHOTOMETRIC.MINISBLACK,
+}
 _SAMPLE_FORMATS = {"b": 1, "u": 1, "i": 2, "f": 3}
 
 
@@ -137,8 +141,7 @@ class Layout:
             return self
         is_jpeg = self.compression == COMPRESSION.JPEG
         compression = COMPRESSION.ADOBE_DEFLATE if is_jpeg else self.compression
-        is_lab = self.photometric == PHOTOMETRIC.CIELAB
-        photometric = PHOTOMETRIC.ICCLAB if is_lab else self.photometric
+        photometric = _IN_ANY_TYPE.get(self.photometric, self.photometric)
         return Layout(self.shape, dtype, photometric, self.tile, compression, self.has_predictor)
 
     @property
@@ -169,9 +172,11 @@ class Layout:
         shorts |= {277: samples, 284: 2 if separate > 1 else 1}
         shorts |= {317: self.predictor} if self.predictor > 1 else {}
         shorts |= {339: [_SAMPLE_FORMATS[self.dtype.kind]] * samples}
+        ratios = {}
         if self.compression == COMPRESSION.JPEG and samples == 3:
             shorts |= {262: PHOTOMETRIC.YCBCR, 530: [1, 1]}
-        groups = ((LONG, longs), (SHORT, shorts))
+            ratios[532] = [(level, 1) for level in (0, 255, 128, 255, 128, 255)]
+        groups = ((LONG, longs), (SHORT, shorts), (RATIONAL, ratios))
         return {code: dialect.numbers(t, v) for t, group in groups for code, v in group.items()}
 
     def encode(self, page: Sliceable, order: str) -> Iterator[bytes]:

@@ -37,7 +37,7 @@ def memory_needed(picture: Picture, path: str | os.PathLike[str], dtype: Dtype =
     held = sum(each.nbytes for each in picture.series if isinstance(each.stored, np.ndarray))
     result = _result_bytes(picture, target)
     working = min(8 * result, 24 * BLOCK_SAMPLES) + max(s.working_bytes for s in picture.series)
-    encoding = 0 if target.format.streams else 3 * result
+    encoding = 0 if target.format.streams else 4 * result
     return held + working + encoding + (result if result <= SMALL_BYTES else 0)
 
 

@@ -30,6 +30,9 @@ _OME_TYPES = {"T": "time", "C": "channel", "Z": "space", "Y": "space", "X": "spa
 _CHUNK_SIDE = 512
 _CHUNKS_IN_FLIGHT = 4
 
+# Its remarks on the specification are about the input's layout, which is only being copied.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"zarr\.")
+
 
 def read(path: Path, axes: str | None) -> Picture:
     root = zarr.open(path, mode="r")
@@ -102,11 +105,10 @@ def _series(array: Any, axes: str | None) -> Series:
 
 
 def write(path: Path, picture: Picture, target: Target) -> None:
-    with warnings.catch_warnings(action="ignore"):  # zarr's remarks on its own specification
-        if picture.native:
-            _write_like(picture, path)
-        else:
-            _write_new(picture.series[0], path, target)
+    if picture.native:
+        _write_like(picture, path)
+    else:
+        _write_new(picture.series[0], path, target)
 
 
 def _write_like(picture: Picture, path: Path) -> None:

@@ -79,11 +79,21 @@ def test_only_science_images_change_and_checksums_hold(path, noise, rewrite):
 
 @pytest.mark.parametrize("dtype", ["u2", "i4", "f4"])
 def test_a_compressed_image_gains_no_new_noise(tmp_path, noise, rewrite, dtype):
-    path, pixels = tmp_path / "a.fits.fz", noise(20, 30, dtype=dtype)
+    path, pixels = tmp_path / "a.fits.fz", noise(20, 3, dtype=dtype).repeat(200, 1)
     fits.HDUList([fits.PrimaryHDU(), fits.CompImageHDU(pixels, name="SKY")]).writeto(path)
     with fits.open(rewrite(path, change=lambda _: pixels[::-1])) as result:
         assert isinstance(result["SKY"], fits.CompImageHDU)
         np.testing.assert_array_equal(result["SKY"].data, pixels[::-1])
+
+
+def test_a_file_without_its_last_padding_is_whole(path, noise, rewrite):
+    pixels = noise(8, 9)
+    fits.writeto(path, pixels)
+    path.write_bytes(path.read_bytes()[: 2880 + pixels.nbytes])
+    np.testing.assert_array_equal(fits.getdata(rewrite(path)), pixels // 2)
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(InputError, match="damaged"):
+        read_picture(path)
 
 
 def test_colour_goes_to_planes_and_back(path, noise):

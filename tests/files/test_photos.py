@@ -182,6 +182,17 @@ def test_gif_transparency_may_move_between_frames(tmp_path, noise, rewrite):
     )
 
 
+def test_gif_comments_and_extensions_are_kept(tmp_path, noise, rewrite):
+    path, extension = tmp_path / "a.gif", b"!\xff\x0bICCRGBG1012\x07profile\0"
+    Image.fromarray(noise(8, 10)).save(path, comment="mine")
+    path.write_bytes(path.read_bytes()[:-1] + extension + b";")
+    result = rewrite(path)
+    assert extension in result.read_bytes()
+    with Image.open(result) as image:
+        assert image.info["comment"] == b"mine"
+        np.testing.assert_array_equal(image.convert("L"), frames_of(path, "L")[0] // 2)
+
+
 def test_bmp_keeps_alpha_and_its_profile(tmp_path, noise, rewrite, icc):
     pixels = noise(7, 9, 4) | 1
     Image.fromarray(pixels).save(tmp_path / "a.png", icc_profile=icc, dpi=(200, 200))

@@ -137,9 +137,13 @@ def ome_zarr(path, pixels, version):
         attributes if version == "0.4" else {"ome": {"version": version, **attributes}}
     )
     shards = None if version == "0.4" else (1, 16, 32)
-    group.create_array("full", data=pixels, chunks=(1, 8, 16), shards=shards)
-    group.create_array("small/half", data=pixels[:, ::2, ::2], chunks=(1, 8, 16))
-    group.create_array("labels/cells/0", data=np.arange(12).reshape(3, 4))
+    for name, level in (
+        ("full", pixels),
+        ("small/half", pixels[:, ::2, ::2]),
+        ("labels/a", pixels),
+    ):
+        options = {"shape": level.shape, "dtype": level.dtype, "chunks": (1, 8, 16)}
+        group.create_array(name, shards=shards, **options)[...] = level
     return group
 
 
@@ -161,7 +165,7 @@ def test_ome_zarr_keeps_its_layout_and_gets_new_levels(tmp_path, noise, rewrite,
     padded = np.pad(pixels // 2, [(0, 0), (0, 0), (0, 1)], "edge")
     means = padded.reshape(2, 15, 2, 21, 2).mean(axis=(2, 4))
     np.testing.assert_allclose(new["small/half"][...], means, atol=0.5)
-    np.testing.assert_array_equal(new["labels/cells/0"][...], old["labels/cells/0"][...])
+    np.testing.assert_array_equal(new["labels/a"][...], pixels)
 
 
 def test_every_well_of_a_plate_is_denoised(tmp_path, noise, rewrite):

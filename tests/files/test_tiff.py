@@ -40,8 +40,8 @@ def test_storage_is_kept(path, noise, rewrite, compression, tile, is_planar):
         assert new.is_bigtiff == old.is_bigtiff
         for name in ("compression", "tile", "planarconfig", "photometric"):
             assert getattr(new.pages[0], name) == getattr(old.pages[0], name)
-    with Image.open(result) as image:
-        same(np.array(image), np.moveaxis(pixels, 0, 2 * is_planar) // 2)
+    if compression != "zstd":  # which not every Pillow has
+        same(np.array(Image.open(result)), np.moveaxis(pixels, 0, 2 * is_planar) // 2)
 
 
 @pytest.mark.parametrize("tile", [None, (64, 64)])
@@ -85,7 +85,10 @@ def test_four_planes_that_tifffile_called_rgba_can_be_named(path, noise, rewrite
     pixels = noise(4, 10, 12)
     tifffile.imwrite(path, pixels, photometric="rgb", planarconfig="separate")
     assert read_picture(path).series[0].alpha == (3,)
+    assert "give --axes" in read_picture(path).notes[0]
     same(tifffile.imread(rewrite(path, axes="CYX")), pixels // 2)
+    tifffile.imwrite(path, pixels, photometric="rgb", planarconfig=2, metadata={"axes": "ZYX"})
+    same(tifffile.imread(rewrite(path)), pixels // 2)
 
 
 @pytest.mark.parametrize(
@@ -173,6 +176,7 @@ def test_an_imagej_look_up_table_is_not_a_palette(path, noise, rewrite):
     with tifffile.TiffFile(rewrite(path)) as file:
         same(file.asarray(), pixels // 2)
         same(file.pages[0].colormap, green)
+    same(np.array(Image.open(rewrite(path, dtype="float32"))), (pixels // 2).astype("f4"))
 
 
 def test_a_described_palette_stack_becomes_rgb(path, noise, rewrite):
