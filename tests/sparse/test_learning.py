@@ -7,9 +7,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.fft import dct
 from scipy.sparse import csr_array
+from sklearn.feature_extraction.image import extract_patches_2d
 
 from dldenoise.sparse.codes import Codes
 from dldenoise.sparse.learning import learn
+from dldenoise.sparse.online import online_start
 from dldenoise.sparse.pursuit import Pursuit
 from dldenoise.sparse.replacement import replace_atoms
 from dldenoise.sparse.starts import cosine_dictionary, dct_dictionary, sample_dictionary
@@ -36,6 +38,15 @@ def test_the_scale_of_the_signals_does_not_matter(planted, rng, dtype, update, s
     scaled, plain = learn(signals * dtype(scale), *rest), learn(signals, *rest)
     assert_allclose(scaled.dictionary, plain.dictionary, atol=2e-3)
     assert_allclose(np.divide(scaled.errors, scale), plain.errors, rtol=1e-3)
+
+
+def test_the_online_start_beats_as_many_whole_passes(camera, rng):
+    patches = extract_patches_2d(camera, (6, 6), max_patches=15_000, random_state=0)
+    signals = (patches - patches.mean(axis=(1, 2), keepdims=True)).reshape(-1, 36).astype("f4")
+    start, pursuit = sample_dictionary(signals, 72, rng), Pursuit("omp", 4)
+    online = learn(signals, online_start(signals, start, pursuit, rng), pursuit, update_ksvd, 1)
+    assert online.errors[-1] < 0.97 * learn(signals, start, pursuit, update_ksvd, 4).errors[-1]
+    assert_array_equal(online_start(signals[:500], start, pursuit, rng), start)
 
 
 def test_the_history_is_the_error_and_a_callback_can_stop_it(planted):
