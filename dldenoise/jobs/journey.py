@@ -118,6 +118,10 @@ def _score_output(job: Job, request: Request, picture: Picture, reference: Pictu
     if target.is_conversion:
         reference = convert(replace(picture, series=reference.series), target)
     written = read_companion(job.output, picture, request.axes)
+    if target.format.pages == "stack":  # A plain array cannot say which samples are alpha.
+        own = picture.series[0]
+        array = replace(written.series[0], alpha=own.alpha, alpha_axis=own.alpha_axis)
+        written = replace(written, series=[array]) if own.alpha else written
     return score(written.series, match_truths(written, reference, repeat=True), peak)
 
 

@@ -108,6 +108,12 @@ def test_a_result_that_is_turned_upright_is_scored_the_right_way_up(shell, clean
     assert record["psnr"] == pytest.approx(psnr(np.rot90(clean, -1), load("out.bmp")))
 
 
+def test_alpha_in_a_plain_array_is_not_scored_as_a_channel(shell, clean, noisy, save_png):
+    save_png("alpha.png", np.dstack([noisy, np.full_like(noisy, 9)]))
+    record = shell("run alpha.png --sigma 20 --reference clean.png -o out.npy --json").record
+    assert record["psnr"] == pytest.approx(psnr(clean, np.load("out.npy")[..., 0]))
+
+
 def test_float32_keeps_the_units_and_goes_to_a_format_that_holds_it(shell, noisy):
     record = shell("run noisy.png --sigma 20 --dtype float32 --json").record
     assert (record["output"], record["dtype"]) == ("noisy.denoised.tif", "float32")
