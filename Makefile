@@ -7,6 +7,8 @@ PEERS := $(VENV)-bench
 # Modules of benchmarks/. Run one with `make bench-NAME`.
 BENCHMARKS :=
 FIGURES :=
+BENCHMARKS += classifier incoherence
+FIGURES += lin_liu_zha
 BENCHMARKS += batches
 BENCHMARKS += real_noise
 

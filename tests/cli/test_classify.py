@@ -95,7 +95,7 @@ def test_splits_are_different_halves_and_only_one_is_fitted_on(classify, monkeyp
 
 
 def test_the_plain_report(capsys):
-    assert execute(["classify", "evaluate", "data", "--method", "dksvd", "--features", "roots"]) == 0
+    assert execute(["classify", "evaluate", "data", "--method=dksvd", "--features=roots"]) == 0
     lines = capsys.readouterr().out.splitlines()
     assert lines[:2] == ["Accuracy 100.00%", "  across  100.00%  3 of 3"]
     assert lines[4].startswith("Used --method dksvd --features roots")

@@ -1,0 +1,82 @@
+"""The time to fit the paper's classifier, beside dictlearn's, on the same features."""
+
+from functools import partial
+
+import numpy as np
+
+from benchmarks.common import blas_kernels, fastest_blas, print_table, run_isolated, time_warm
+from benchmarks.lin_liu_zha import digits, faces
+from dldenoise import DictionaryClassifier
+from dldenoise.estimators.embedding import Describer, principal_components
+
+ITERATIONS = {"init_iter": 10, "max_iter": 10}
+
+
+def features(options, splits):
+    """The first split, after the paper's preprocessing."""
+    (training, training_labels), (test, test_labels) = next(iter(splits))
+    describe = Describer.fit("plain", training)
+    rows = describe(training)
+    project = principal_components(rows, options.pca or rows.shape[1], centre=True).projection(None)
+    return project(rows), training_labels, project(describe(test)), test_labels
+
+
+def measure(estimator, data, dtype, repeats):
+    training, training_labels, test, test_labels = data
+    fit = partial(estimator.fit, training.astype(dtype), training_labels)
+    seconds = time_warm(fit, repeats).seconds
+    return (
+        seconds,
+        100 * np.mean(estimator.predict(test.astype(dtype)) == test_labels),
+        blas_kernels(),
+    )
+
+
+def ours(options, data, method):
+    estimator = DictionaryClassifier(
+        options.atoms,
+        method=method,
+        n_nonzero_coefs=options.sparsity,
+        paper=True,
+        tol=0,
+        random_state=0,
+        **ITERATIONS,
+    )
+    return measure(estimator, data, np.float32, 5)
+
+
+def peer(options, data, dtype):
+    from dictlearn.classification import DDLClassifier
+
+    estimator = DDLClassifier(
+        options.atoms,
+        alpha=0.01,
+        n_nonzero_coefs=options.sparsity,
+        init_method="trained",
+        random_state=0,
+        **ITERATIONS,
+    )
+    return measure(estimator, data, dtype, 1)
+
+
+def main():
+    environment, rows = fastest_blas(), []
+    for name, options, splits in faces(1), digits():
+        run = partial(run_isolated, environment=environment)
+        data = features(options, splits)
+        theirs, their_accuracy, kernels = min(
+            run(peer, options, data, dtype).result for dtype in (np.float32, np.float64)
+        )
+        rows.append([name, "dictlearn `DDLClassifier`", theirs, "", their_accuracy])
+        for method in ("idl", "dksvd"):
+            seconds, accuracy, _ = run(ours, options, data, method).result
+            rows.append(
+                [name, f"dldenoise `{method}`", seconds, f"{theirs / seconds:.1f}×", accuracy]
+            )
+    title = "Fitting a classifier: 10 iterations of K-SVD, then 10 of the method"
+    print_table(title, ["Data", "Classifier", "Seconds", "Faster by", "Test accuracy, %"], rows)
+    print(f"dictlearn's time is the better of float32 and float64. BLAS: {kernels}.")
+
+
+if __name__ == "__main__":
+    main()
