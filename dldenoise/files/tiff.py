@@ -1,7 +1,6 @@
 """TIFF and its kinds. tifffile says which pages form which array."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from dldenoise.files.lazy import Shape, reshaped, stacked
 from dldenoise.files.picture import Picture, Series
 from dldenoise.files.tiff_metadata import MODELS, no_data_value, shared_metadata, spacing_of
 from dldenoise.files.tiff_pixels import Layout, PageReader, expand_palette
+from dldenoise.files.tiff_tags import check_complete
 from dldenoise.files.tiff_writing import Pages, write
 
 __all__ = ["read", "write"]
@@ -52,6 +52,11 @@ def read(path: Path, axes: str | None) -> Picture:
             notes.append("the file calls its planes colours; if they are not, give --axes")
         if is_rebuilt:
             notes.append(f"the {kind} metadata is not carried over, but for axes and pixel size")
+        else:
+            with path.open("rb") as raw:
+                check_complete(
+                    raw, {at for s in series for pages in s.native for at in pages.offsets}
+                )
         picture = Picture(path, "TIFF", series, notes, native=not is_rebuilt)
         return shared_metadata(picture, file, is_described=kind not in _PLAIN_KINDS)
 
@@ -75,14 +80,12 @@ def _pyramids(file: Any) -> list[list[Any]]:
     return [levels for levels in pyramids if not _is_preview(levels[0], largest)]
 
 
-def _stray_pages(file: Any, pyramids: list[list[Any]]) -> Iterator[Any]:
+def _stray_pages(file: Any, pyramids: list[list[Any]]) -> list[Any]:
     """Pages that the file's description leaves out."""
-    known = {page.offset for levels in pyramids for level in levels for page in level if page}
+    pages = (page for levels in pyramids for level in levels for page in level if page)
+    known = {page.index for page in pages if not page.is_subifd}
     file.pages.useframes = False
-    indices = {p.index for ls in pyramids for level in ls for p in level if p and not p.is_subifd}
-    for index in sorted(set(range(len(file.pages))) - indices):
-        if (page := file.pages.get(index)).offset not in known:
-            yield page
+    return [file.pages.get(index) for index in range(len(file.pages)) if index not in known]
 
 
 def _is_preview(series: Any, largest: int) -> bool:

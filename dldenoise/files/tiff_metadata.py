@@ -39,8 +39,9 @@ MODELS: dict[int, ColourModel] = {
 NO_DATA, PHOTOSHOP_LAYERS = 42113, 37724
 _XMP, _ICC, _SOFTWARE = 700, 34675, 305
 _X_RESOLUTION, _Y_RESOLUTION, _RESOLUTION_UNIT = 282, 283, 296
-# Make, model, date, artist, copyright, rating and Windows' captions, with the nested directories.
-_PHOTO_TAGS = (271, 272, 306, 315, 33432, 18246, *range(40091, 40096), ORIENTATION, EXIF, GPS)
+# Title, make, model, date, artist, computer, copyright, rating and Windows' captions.
+_CAPTIONS = (269, 271, 272, 306, 315, 316, 33432, 18246, 18249, *range(40091, 40096))
+_PHOTO_TAGS = (*_CAPTIONS, ORIENTATION, EXIF, GPS)
 _OWN_TAGS = {33723: "IPTC", 34377: "Photoshop resources", 33550: "GeoTIFF", 34735: "GeoTIFF"}
 _DOTS_PER_INCH = {2: 1.0, 3: 2.54}
 

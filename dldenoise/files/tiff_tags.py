@@ -18,6 +18,7 @@ _SIZES |= {16: 8, 17: 8, 18: 8}
 
 DESCRIPTION, ORIENTATION, SUB_IFDS, EXIF, GPS = 270, 274, 330, 34665, 34853
 REPEATED = 2**16  # added to the code of a tag that comes again, as descriptions do
+STRIPS, TILES, OLD_JPEG = (273, 279), (324, 325), (513, 514)  # each has offsets and sizes
 _POINTERS = (400, EXIF, GPS, 40965)
 _DEEPEST = 4
 
@@ -93,6 +94,14 @@ class Dialect:
                     directory[code] = self.read(file, self.values(tag)[0], depth + 1)[0]
         return directory, self.values(Tag(self.offset_type, table[-self.word :]))[0]
 
+    def spans(self, directory: Directory) -> dict[tuple[int, int], list[tuple[int, int]]]:
+        """The offset and size of each of a page's segments, by the pair of tags that holds them."""
+        return {
+            codes: list(zip(*(self.values(directory[code]) for code in codes), strict=True))
+            for codes in (STRIPS, TILES, OLD_JPEG)
+            if {*codes} <= directory.keys()
+        }
+
     def write(self, file: IO[bytes], directory: Directory) -> int:
         """Write a directory at the file's position, and give its offset."""
         counter, entry = self._structs()
@@ -128,6 +137,20 @@ def _append(file: IO[bytes], data: bytes) -> int:
     offset = file.tell()
     file.write(data)
     return offset
+
+
+def check_complete(file: IO[bytes], decoded: set[int]) -> None:
+    """Find now if a directory is cut, or the pixels of a page that is not among those decoded."""
+    dialect, size = Dialect.of(file.read(4)), file.seek(0, io.SEEK_END)
+    pending, seen = {dialect.first_offset(file)}, {0}
+    while pending:
+        offset = pending.pop()
+        seen.add(offset)
+        directory, following = dialect.read(file, offset)
+        pending |= {following, *dialect.values(directory.get(SUB_IFDS))} - seen
+        streams = () if offset in decoded else dialect.spans(directory).values()
+        if any(sum(span) > size for spans in streams for span in spans):
+            raise EOFError("the file is truncated")
 
 
 def text_tag(text: str) -> Tag:

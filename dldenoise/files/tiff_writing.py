@@ -23,17 +23,18 @@ from dldenoise.files.tiff_tags import (
     LONG,
     REPEATED,
     SHORT,
+    STRIPS,
     SUB_IFDS,
+    TILES,
     Dialect,
     Directory,
     Tag,
     text_tag,
 )
 
-_STRIPS, _TILES, _OLD_JPEG = (273, 279), (324, 325), (513, 514)  # offsets and sizes
 _SUBFILE_TYPE, _COLORMAP, _EXTRA_SAMPLES = 254, 320, 338
 # How the old pixels were coded. Layout.tags says it for the new ones.
-_STORAGE_TAGS = {*_STRIPS, *_TILES, *range(512, 522), 266, 278, 288, 289, 292, 293, 317, 322, 323}
+_STORAGE_TAGS = {*STRIPS, *TILES, *range(512, 522), 266, 278, 288, 289, 292, 293, 317, 322, 323}
 _STORAGE_TAGS |= {347, 32998, PHOTOSHOP_LAYERS}
 _RANGE_TAGS = {280, 281, 340, 341, 301, _COLORMAP}  # these depend on the pixels' type
 _YCBCR_TAGS = {529, 530, 531, 532}
@@ -128,7 +129,7 @@ def _planes(stored: Sliceable, leading: Shape, layout: Layout) -> list[Sliceable
 
 
 def _encoded(plane: Sliceable, layout: Layout, dialect: Dialect, tags: Directory) -> _Page:
-    stream = (_TILES if layout.tile else _STRIPS, layout.encode(plane, dialect.order))
+    stream = (TILES if layout.tile else STRIPS, layout.encode(plane, dialect.order))
     return _Page(tags | layout.tags(dialect), [stream])
 
 
@@ -182,11 +183,11 @@ class _Copier:
         return page
 
     def _verbatim(self, tags: Directory) -> _Page:
-        located = [codes for codes in (_STRIPS, _TILES, _OLD_JPEG) if {*codes} <= tags.keys()]
-        return _Page(tags, [(c, self._segments(*(tags[code] for code in c))) for c in located])
+        streams = self.dialect.spans(tags).items()
+        return _Page(tags, [(codes, self._segments(spans)) for codes, spans in streams])
 
-    def _segments(self, offsets: Tag | Directory, sizes: Tag | Directory) -> Iterator[bytes]:
-        for offset, size in zip(*map(self.dialect.values, (offsets, sizes)), strict=True):
+    def _segments(self, spans: list[tuple[int, int]]) -> Iterator[bytes]:
+        for offset, size in spans:
             self.source.seek(offset)
             yield self.source.read(size)
 

@@ -54,6 +54,17 @@ def test_a_truncated_file_is_refused_in_one_line(tmp_path, noise, name, capfd):
     assert capfd.readouterr().err == ""
 
 
+def test_a_tiff_that_lacks_only_its_last_bytes_is_refused(tmp_path, noise):
+    write_image(tmp_path / "a.ome.tif", noise(3, 8, 8), "CYX")  # it ends with a directory
+    with tifffile.TiffWriter(tmp_path / "thumbnail.tif") as file:
+        file.write(noise(40, 60), metadata=None)
+        file.write(noise(7, 5), subfiletype=1, metadata=None)
+    for path in tmp_path.iterdir():
+        path.write_bytes(path.read_bytes()[:-6])
+        with pytest.raises(InputError, match="damaged"):
+            read_picture(path)
+
+
 @pytest.mark.parametrize("name", ["a.png", "a.tif"])
 def test_a_changed_byte_is_noticed_where_there_is_a_checksum(tmp_path, noise, name):
     path = tmp_path / name

@@ -136,6 +136,30 @@ def test_pages_of_other_sizes_keep_their_order_and_tags(path, noise, rewrite):
             )
 
 
+def test_a_page_that_the_description_leaves_out_is_denoised(path, noise, rewrite):
+    stack, extra = noise(2, 10, 12), noise(9, 9)
+    tifffile.imwrite(path, stack, ome=True)
+    tifffile.imwrite(path, extra, append="force", metadata=None)
+    with tifffile.TiffFile(rewrite(path)) as file:
+        same(file.asarray(), stack // 2)
+    with tifffile.TiffFile(rewrite(path), is_ome=False) as file:
+        same(file.pages[2].asarray(), extra // 2)
+
+
+def test_a_slide_keeps_its_label_and_gets_new_levels(path, noise, rewrite):
+    pixels, label = noise(64, 96, 3), noise(10, 10, 3)
+    options = {"metadata": None, "description": "Aperio Image Library|MPP = 0.25"}
+    with tifffile.TiffWriter(path) as file:
+        file.write(pixels, tile=(16, 16), **options)
+        file.write(pixels[::8, ::8], **options)
+        file.write(pixels[::4, ::4], tile=(16, 16), **options)
+        file.write(label, subfiletype=1, metadata=None, description="Aperio\nlabel 10x10")
+    with tifffile.TiffFile(rewrite(path)) as file:
+        means = (pixels // 2).reshape(16, 4, 24, 4, 3).mean(axis=(1, 3))
+        np.testing.assert_allclose(file.pages[2].asarray(), means, atol=0.5)
+        same(file.pages[3].asarray(), label)
+
+
 def test_a_thumbnail_is_copied(path, noise, rewrite):
     thumbnail = noise(7, 5, 3)
     with tifffile.TiffWriter(path) as file:
