@@ -135,9 +135,9 @@ _RECORDED = ("pursuit", "update", "duc", "iterations", "incoherence", "sigma", "
 @option(
     "Learning",
     "--start",
-    type=click.Choice(("dct", "data")),
-    default="dct",
-    help="Start from the redundant DCT, or from random patches.",
+    type=click.Choice(("online", "data", "dct")),
+    default="online",
+    help="Start from random patches, after a few quick passes or as they are, or from the DCT.",
 )
 @option(
     "Learning",

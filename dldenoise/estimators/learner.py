@@ -18,6 +18,7 @@ from dldenoise.sparse.correlation import unit_rows
 from dldenoise.sparse.encode import MOST_ATOMS, checked_pursuit
 from dldenoise.sparse.incoherent import choose_update
 from dldenoise.sparse.learning import Learned, learn
+from dldenoise.sparse.online import online_start
 from dldenoise.sparse.pursuit import Pursuit
 from dldenoise.sparse.starts import cosine_dictionary, dct_dictionary, sample_dictionary
 from dldenoise.sparse.updates import UPDATES
@@ -47,9 +48,10 @@ class DictionaryLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         coefficients' energy per atom. Try 0.01 to 1.
     max_iter : int
         Iterations. 0 keeps the starting dictionary.
-    dict_init : "data", "dct" or array of shape (n_components, n_features)
-        Random samples, the redundant DCT (in two dimensions if the features make a square), or
-        given atoms.
+    dict_init : "online", "data", "dct" or array of shape (n_components, n_features)
+        "data" is random samples. "online" improves those by three quick passes over small
+        batches, where there are enough samples. "dct" is the redundant DCT, in two dimensions if
+        the features make a square.
     random_state : int or RandomState, optional
     threads : int, optional
         By default, every core. The result does not depend on it.
@@ -82,7 +84,7 @@ class DictionaryLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         duc: int = Settings.duc,
         incoherence: float = Settings.incoherence,
         max_iter: int = 10,
-        dict_init: str | ArrayLike = "data",
+        dict_init: str | ArrayLike = "online",
         random_state: Any = None,
         threads: int | None = None,
     ) -> None:
@@ -128,6 +130,9 @@ class DictionaryLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             return callback(self) if callback else False
 
         with use_threads(self.threads):
+            if isinstance(self.dict_init, str) and self.dict_init == "online":
+                omp = self._pursuit("omp", start, scale)
+                start = online_start(signals, start, omp, np.random.default_rng(seed))
             keep(learn(signals, start, pursuit, update, self.max_iter, on_iteration=report))
         return self
 
@@ -189,7 +194,7 @@ class DictionaryLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             return unit_rows(atoms)[0]
         count = features if self.n_components is None else self.n_components
         check_whole("n_components", count, 1, MOST_ATOMS)
-        check_choice("dict_init", self.dict_init or "data", ("data", "dct"))
+        check_choice("dict_init", self.dict_init or "data", ("online", "data", "dct"))
         if self.dict_init != "dct":
             return sample_dictionary(signals, count, np.random.default_rng(seed))
         side = math.isqrt(features)

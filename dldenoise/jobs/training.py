@@ -12,6 +12,7 @@ from dldenoise.files.saved import describe_colours
 from dldenoise.sparse.codes import squared_errors
 from dldenoise.sparse.incoherent import choose_update
 from dldenoise.sparse.learning import Learned, learn
+from dldenoise.sparse.online import online_start
 from dldenoise.sparse.pursuit import Pursuit
 from dldenoise.sparse.starts import cosine_dictionary, dct_dictionary, sample_dictionary
 
@@ -59,9 +60,13 @@ def train_dictionary(
                 f"there is nothing to learn from: no patch stands out from noise of sigma "
                 f"{settings.sigma:g}"
             )
+    omp = Pursuit("omp", sparsity, bound)
+    atoms = _starting_atoms(training, settings, start).reshape(-1, signals.shape[1])
+    if start == "online" and settings.dictionary is None:
+        atoms = online_start(signals, atoms, omp, np.random.default_rng(settings.seed))
     learned = learn(
         signals,
-        _starting_atoms(training, settings, start).reshape(-1, signals.shape[1]),
+        atoms,
         Pursuit(settings.pursuit, sparsity, bound, meets_bound=False),
         choose_update(settings.update, settings.duc, settings.incoherence, settings.seed),
         settings.iterations or 0,
@@ -70,7 +75,7 @@ def train_dictionary(
 
     def rmse(patches: np.ndarray) -> float:
         rows = patches.reshape(len(patches), -1)
-        codes = Pursuit("omp", sparsity, bound)(rows, learned.dictionary)
+        codes = omp(rows, learned.dictionary)
         return unit * math.sqrt(squared_errors(rows, learned.dictionary, codes).sum() / rows.size)
 
     return Trained(
@@ -91,7 +96,7 @@ def _starting_atoms(patches: np.ndarray, settings: Settings, start: str) -> np.n
             )
         return settings.dictionary
     assert settings.atoms is not None
-    if start == "data":
+    if start != "dct":
         rng = np.random.default_rng(settings.seed)
         return sample_dictionary(patches.reshape(len(patches), -1), settings.atoms, rng)
     # The DCT wants brightness first and colour differences after it, as a DCT across colours has.

@@ -57,7 +57,7 @@ def test_sigma_codes_down_to_the_noise(train):
 
 
 def test_colour_atoms_are_in_the_files_colours(train):
-    train("colour.png --iterations 0")
+    train("colour.png --iterations 0 --start dct")
     brightness = load_dictionary("d.npz").atoms[1]
     np.testing.assert_allclose(brightness, brightness[::-1], atol=1e-6)
     assert train("colour.png --iterations 1 --grey")["colours"] == 1

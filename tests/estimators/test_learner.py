@@ -70,6 +70,12 @@ def test_the_starts():
         np.testing.assert_allclose(dct @ dct.T, np.eye(features), atol=1e-12)
 
 
+def test_the_online_start_is_better_than_the_samples_that_it_starts_from():
+    X, _ = planted(count=6000)
+    online, drawn = (learner(max_iter=0, dict_init=name).fit(X) for name in ("online", "data"))
+    assert -online.score(X) < -0.7 * drawn.score(X)
+
+
 @pytest.mark.parametrize(("count", "features", "atoms"), [(1, 1, 3), (5, 300, 9), (60, 7, 2100)])
 def test_any_shape_of_problem(count, features, atoms):
     X = np.random.default_rng(0).standard_normal((count, features)).astype(np.float32)
