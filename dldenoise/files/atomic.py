@@ -6,6 +6,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from dldenoise.errors import OutputError
@@ -14,6 +15,8 @@ from dldenoise.files.guards import one_line
 
 _unfinished: set[Path] = set()
 _finishing = threading.RLock()
+#: Another process's scratch folder, to make ours in: that process then clears up if we are killed.
+scratch_parent: ContextVar[Path | None] = ContextVar("scratch_parent", default=None)
 
 
 def discard_unfinished() -> None:
@@ -24,12 +27,13 @@ def discard_unfinished() -> None:
 
 
 @contextmanager
-def _scratch_folder(path: Path) -> Iterator[Path]:
+def scratch_folder(path: Path) -> Iterator[Path]:
     """A hidden folder beside a future output, removed afterwards. An OSError names the output."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         # Not mkdtemp: its folder is private, and a cluster's workers may be another user.
-        folder = path.parent.absolute() / f".dldenoise-{os.urandom(8).hex()}"
+        parent = scratch_parent.get() or path.parent.absolute()
+        folder = parent / f".dldenoise-{os.urandom(8).hex()}"
         try:
             with _finishing:
                 _unfinished.add(folder)
@@ -68,7 +72,7 @@ def atomic_path(path: str | os.PathLike[str], *, is_folder: bool = False) -> Ite
     """
     path = Path(path)
     check_writable(path, is_folder=is_folder)
-    with _scratch_folder(path) as folder:
+    with scratch_folder(path) as folder:
         partial = folder / f"partial{path.suffix}"
         yield partial
         if not is_folder:

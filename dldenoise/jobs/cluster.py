@@ -4,15 +4,18 @@ A batch is a task for each file, and a large file is a task for each tile. Tasks
 plans, never pixels. Dask schedules them, and runs them again if their worker dies.
 """
 
+import asyncio
 import logging
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
-from dldenoise.errors import DldenoiseError, MissingExtraError, OptionError
+from dldenoise.errors import DldenoiseError, MissingExtraError, OptionError, OutputError
+from dldenoise.files.atomic import scratch_folder
 from dldenoise.jobs.batch import Report, attempt
 from dldenoise.jobs.failures import describe_failure
 from dldenoise.jobs.journey import denoise_file
@@ -33,6 +36,7 @@ except ImportError as error:
 WithPaths = TypeVar("WithPaths", Job, Request)
 
 CONNECT_SECONDS = 4
+_STOP_SECONDS = 0.1
 _LOOPBACK = "127.0.0.1"
 _LEAST_SPLIT_BYTES = 2**20
 
@@ -54,7 +58,7 @@ def run_on_cluster(
     """Like `run_jobs`. `threads` is the workers of a local cluster, or the threads of a task."""
     with use_threads(threads):
         own_workers = thread_count() if address == "local" else 0
-    with _connect(address, own_workers) as client:
+    with ExitStack() as folders, _connect(address, own_workers) as client:
         slots = sum(client.nthreads().values())
         if not slots:
             say(f"The cluster at {address} has no workers yet. Waiting for one.")
@@ -63,8 +67,9 @@ def run_on_cluster(
         # A file that is more than one worker's share of the batch would keep the others waiting.
         most = max(sum(sizes) / (slots or len(jobs)), _LEAST_SPLIT_BYTES)
         is_batch = sum(job.is_due for job in jobs) > 1
+        scratch = cache(lambda folder: folders.enter_context(scratch_folder(folder / "output")))
         futures = [
-            cluster.submit_file(job) if is_batch and 0 < size <= most else None
+            cluster.submit_file(job, scratch) if is_batch and 0 < size <= most else None
             for job, size in zip(jobs, sizes, strict=True)
         ]
         for job, future, size in zip(jobs, futures, sizes, strict=True):
@@ -92,7 +97,9 @@ def _connect(address: str, own_workers: int) -> Iterator[Client]:
     with ExitStack() as stack:
         stack.enter_context(_quiet_dask())
         if own_workers:
-            address = stack.enter_context(local_cluster(own_workers)).scheduler_address
+            local = stack.enter_context(local_cluster(own_workers))
+            stack.callback(local.sync, _stop_workers, local)
+            address = local.scheduler_address
         try:
             client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except OSError as error:
@@ -104,6 +111,12 @@ def _connect(address: str, own_workers: int) -> Iterator[Client]:
                 f"--scheduler takes `local` or an address such as tcp://host:8786, not {address!r}"
             ) from error
         yield stack.enter_context(client)
+
+
+async def _stop_workers(local: LocalCluster) -> None:
+    """At once. Dask would wait for their tasks, and Ctrl-C for Dask."""
+    stopping = (nanny.close(timeout=_STOP_SECONDS) for nanny in local.workers.values())
+    await asyncio.gather(*stopping, return_exceptions=True)
 
 
 @contextmanager
@@ -126,14 +139,17 @@ class _Cluster:
     #: Those on this machine, which share the memory limit.
     processes: int
 
-    def submit_file(self, job: Job) -> Future:
-        return self.client.submit(run_file, self.pack(job), pure=False)
+    def submit_file(self, job: Job, scratch_in: Callable[[Path], Path]) -> Future | None:
+        assert job.output
+        try:
+            scratch = scratch_in(job.output.parent)
+        except OutputError:
+            return None  # Its journey here will say why.
+        return self.client.submit(run_file, self.pack(job, scratch=scratch), pure=False)
 
-    def pack(self, job: Job, work: TileWork | None = None) -> bytes:
-        task = Task(
-            _absolute(job), _absolute(self.request), self.task_threads, self.processes, work
-        )
-        return pickle.dumps(task)
+    def pack(self, job: Job, work: TileWork | None = None, scratch: Path | None = None) -> bytes:
+        job, request = _absolute(job), _absolute(self.request)
+        return pickle.dumps(Task(job, request, self.task_threads, self.processes, work, scratch))
 
     def finish(self, job: Job, future: Future | None, progress: Progress) -> Outcome:
         """Wait for a file's own task, or else share out its tiles."""

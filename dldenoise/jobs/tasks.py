@@ -4,7 +4,9 @@ import pickle
 import threading
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 
+from dldenoise.files.atomic import scratch_parent
 from dldenoise.jobs.batch import attempt
 from dldenoise.jobs.journey import denoise_file
 from dldenoise.jobs.outcome import Outcome, Result
@@ -27,6 +29,8 @@ class Task:
     #: How many processes share the memory limit.
     processes: int
     work: TileWork | None = None
+    #: For a whole file: the client's folder for unfinished outputs.
+    scratch: Path | None = None
 
 
 def run_file(pickled: bytes) -> Outcome:
@@ -36,8 +40,12 @@ def run_file(pickled: bytes) -> Outcome:
     def denoise(job: Job) -> Result:
         return denoise_file(job, task.request, open_job(job, task.request), runner, ignore)
 
-    with use_threads(task.threads):
-        return attempt(task.job, denoise)
+    token = scratch_parent.set(task.scratch)
+    try:
+        with use_threads(task.threads):
+            return attempt(task.job, denoise)
+    finally:
+        scratch_parent.reset(token)
 
 
 def run_tile(index: int, pickled: bytes) -> Tally:

@@ -98,27 +98,31 @@ def test_a_cluster_takes_a_batch_file_by_file(cluster, shell, noisy, listing):
         assert [each[key] for each in ran.records] == [each[key] for each in alone.records]
 
 
-def test_a_killed_worker_changes_nothing(cluster, shell, expected, tmp_path):
+@pytest.mark.parametrize("inputs", ["strip.npy", "strip.npy truth.npy"], ids=["tiles", "files"])
+def test_a_killed_worker_changes_nothing(cluster, shell, expected, tmp_path, inputs):
     def plant(marker):
         import os
         import signal
 
-        from dldenoise.files.staging import TileFolder
+        from dldenoise.jobs.tiles import TileWork
 
-        write = TileFolder.__setitem__
+        run = TileWork.run
 
-        def write_then_die(self, region, pixels):
-            write(self, region, pixels)
-            if region[1].start == 3072 and not marker.exists():
+        def run_then_die(self, tile, *arguments):
+            tally = run(self, tile, *arguments)
+            if tile.region[1].start == 3072 and not marker.exists():
                 marker.touch()
                 os.kill(os.getpid(), signal.SIGKILL)
+            return tally
 
-        TileFolder.__setitem__ = write_then_die
+        TileWork.run = run_then_die
 
+    cluster.wait_for_workers(2)
     cluster.run(plant, tmp_path / "killed")
-    ran = shell(f"run strip.npy {QUICK} --scheduler {cluster.scheduler.address}")
+    ran = shell(f"run {inputs} {QUICK} --scheduler {cluster.scheduler.address}")
     assert ran.status == 0, ran.err
     assert Path("killed").exists()
+    assert not list(Path().glob(".dldenoise*"))
     assert_array_equal(np.load("strip.denoised.npy"), expected)
 
 
