@@ -8,7 +8,8 @@ import asyncio
 import logging
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -29,7 +30,7 @@ from dldenoise.kernels.threads import thread_count, use_threads
 
 try:
     from distributed import Client, Future, KilledWorker, LocalCluster, as_completed
-    from distributed.client import FutureCancelledError
+    from distributed.client import ClosedClientError
 except ImportError as error:
     raise MissingExtraError("--scheduler", "big") from error
 
@@ -38,6 +39,7 @@ WithPaths = TypeVar("WithPaths", Job, Request)
 CONNECT_SECONDS = 4
 _STOP_SECONDS = 0.1
 _LOOPBACK = "127.0.0.1"
+_TALKATIVE = ("distributed", "distributed.client", "tornado.application", "asyncio")
 _LEAST_SPLIT_BYTES = 2**20
 
 
@@ -122,13 +124,11 @@ async def _stop_workers(local: LocalCluster) -> None:
 @contextmanager
 def _quiet_dask() -> Iterator[None]:
     """Dask logs tracebacks for what it goes on to retry, and for what we report in a line."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, _TALKATIVE):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
         yield
-    finally:
-        logger.setLevel(level)
 
 
 @dataclass(frozen=True)
@@ -177,20 +177,17 @@ class _ClusterRunner(Runner):
         self, work: TileWork, subject: Subject, most_at_once: int, progress: Progress
     ) -> list[Tally]:
         client, count = self.cluster.client, len(work.plan.tiles)
-        # A task, not scattered data, so that it outlives the worker that holds it.
-        shared: Future = client.submit(bytes, self.cluster.pack(self.job, work), pure=False)
-        futures: list[Future] = client.map(run_tile, range(count), pickled=shared, pure=False)
-        try:
-            with _naming_losses():
-                for future in as_completed(futures, loop=client.loop):
-                    future.result()
-                    progress(1 / count)
-                return client.gather(futures)
-        finally:
-            for future in (*futures, shared):
-                future.release()
-            with suppress(OSError):
-                client.run(forget_file, on_error="ignore")
+        with _naming_losses():
+            # A task, not scattered data, so that it outlives the worker that holds it.
+            shared = client.submit(bytes, self.cluster.pack(self.job, work), pure=False)
+            futures: list[Future] = client.map(run_tile, range(count), pickled=shared, pure=False)
+            # After an error the futures are dropped, and Dask then forgets their tasks.
+            for future in as_completed(futures, loop=client.loop):
+                future.result()
+                progress(1 / count)
+            tallies = client.gather(futures)
+        client.run(forget_file, on_error="ignore")
+        return tallies
 
 
 @contextmanager
@@ -199,7 +196,7 @@ def _naming_losses() -> Iterator[None]:
         yield
     except KilledWorker as error:
         raise ClusterError("every worker that tried it died: are they short of memory?") from error
-    except FutureCancelledError as error:
+    except (CancelledError, ClosedClientError) as error:
         raise ClusterError("the scheduler was lost, or cancelled the work") from error
 
 
