@@ -3,6 +3,7 @@
 import re
 import uuid
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -39,17 +40,20 @@ def in_standard_units(stated: Mapping[str, tuple[Any, Any]]) -> dict[str, float]
     }
 
 
-def spacing(xml: str, image_name: str) -> dict[str, float]:
-    images = ElementTree.fromstring(xml).findall("{*}Image")
-    image = next((each for each in images if each.get("Name", "") == image_name), images[0])
-    pixels = image.findall("{*}Pixels")[0]
-    names = {axis: (f"PhysicalSize{axis}", "µm") for axis in "XYZ"} | {"T": ("TimeIncrement", "s")}
-    return in_standard_units(
-        {
-            axis: (pixels.get(key), pixels.get(f"{key}Unit", unit))
-            for axis, (key, unit) in names.items()
-        }
-    )
+@lru_cache(1)  # a plate asks once for each of its positions
+def spacings(xml: str) -> dict[str, dict[str, float]]:
+    """Each image's pixel size and frame interval, by its name."""
+    keys = {axis: (f"PhysicalSize{axis}", "µm") for axis in "XYZ"} | {"T": ("TimeIncrement", "s")}
+    return {
+        image.get("Name", ""): in_standard_units(
+            {
+                a: (pixels.get(key), pixels.get(f"{key}Unit", unit))
+                for a, (key, unit) in keys.items()
+            }
+        )
+        for image in ElementTree.fromstring(xml).iterfind("{*}Image")
+        for pixels in image.iterfind("{*}Pixels")
+    }
 
 
 def own_planes(xml: str, name: str) -> str:

@@ -106,7 +106,7 @@ def spacing_of(series: Any) -> dict[str, float]:
     """The pixel size and frame interval that a microscope's file states."""
     file, page = series.keyframe.parent, series.keyframe
     if series.kind == "ome":
-        return ome.spacing(file.ome_metadata, series.name)
+        return ome.spacings(file.ome_metadata).get(series.name, {})
     if series.kind == "lsm":
         return ome.in_standard_units({a: (file.lsm_metadata[f"VoxelSize{a}"], "m") for a in "XYZ"})
     if series.kind != "imagej":

@@ -1,5 +1,6 @@
 import errno
 import os
+import resource
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 
 from dldenoise.errors import OutputError
 from dldenoise.files.atomic import atomic_path, check_writable
+from dldenoise.files.formats import FORMATS
 from dldenoise.files.reading import read_picture
 from dldenoise.files.writing import open_output, write_image
 
@@ -36,10 +38,25 @@ def test_a_failure_leaves_the_earlier_output_whole(tmp_path, noise, name, failur
     assert list(tmp_path.iterdir()) == [path]
 
 
+@pytest.mark.parametrize("name", [each.extensions[0] for each in FORMATS.values()])
+def test_every_writer_notices_that_the_disk_is_full(tmp_path, noise, name):
+    path, pixels = tmp_path / f"a{name}", noise(100, 100)
+    write_image(path, pixels[:8])
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(OutputError, match="cannot write"):
+        try:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (7000, limits[1]))
+            write_image(path, pixels)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert read_picture(path).series[0].shape == (8, 100)
+
+
 @pytest.mark.parametrize(("before_exit", "left"), [("pass", 1), ("discard_unfinished()", 0)])
 def test_a_sudden_exit_leaves_nothing_under_the_outputs_name(tmp_path, before_exit, left):
     script = f"""
 import os
+import resource
 from dldenoise.files.atomic import atomic_path, discard_unfinished
 with atomic_path({str(tmp_path / "a.png")!r}) as partial:
     partial.write_text("half")

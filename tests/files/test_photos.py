@@ -119,6 +119,13 @@ def test_a_finer_jpeg_stays_as_fine(tmp_path, astronaut, rewrite):
         assert new.quantization == old.quantization
 
 
+def test_a_motion_photo_keeps_its_film(tmp_path, noise, rewrite):
+    path, film = tmp_path / "a.jpg", b"\0\0\0\x18ftypmp42 \xff\xd9 frames"
+    Image.fromarray(noise(16, 16, 3)).save(path)
+    path.write_bytes(path.read_bytes() + film)
+    assert rewrite(path).read_bytes().endswith(b"\xff\xd9" + film)
+
+
 def test_a_jpeg_with_a_preview_is_one_picture(tmp_path, noise, rewrite):
     preview = Image.fromarray(noise(8, 8, 3))
     image = Image.fromarray(noise(32, 48, 3))
