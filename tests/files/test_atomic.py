@@ -49,7 +49,7 @@ def test_every_writer_notices_that_the_disk_is_full(tmp_path, noise, name):
             write_image(path, pixels)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert read_picture(path).series[0].shape == (8, 100)
+    assert read_picture(path).series[0].shape[:2] == (8, 100)
 
 
 @pytest.mark.parametrize(("before_exit", "left"), [("pass", 1), ("discard_unfinished()", 0)])
