@@ -175,7 +175,7 @@ def _write_new(series: Series, path: Path, target: Target) -> None:
         return
     series = replace(series, axes=(series.ome_axes or "").replace("S", "C")).in_order("TCZYX")
     group = zarr.create_group(path)
-    datasets = []
+    datasets: list[Any] = []
     for index, level in enumerate(build_levels(series.stored, series.levels, path.parent)):
         _fill(_new_array(path / str(index), level.shape, series), level)
         sizes = zip(series.axes, series.shape, level.shape, strict=True)
