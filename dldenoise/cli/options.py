@@ -95,6 +95,17 @@ class Size(click.ParamType):
 # Whether a file can be read is found when its turn comes, so that the others go on.
 FILE = click.Path(path_type=Path, readable=False)
 
+def threads_option(group: str) -> Decorator:
+    return option(
+        group,
+        "--threads",
+        type=click.IntRange(min=1),
+        metavar="N",
+        show_default="every core",
+        help="Threads to use. The result does not depend on it.",
+    )
+
+
 axes_option = option(
     "Layout",
     "--axes",

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from dldenoise.cli.console import Console
-from dldenoise.cli.options import (
+from dldenoise.cli.options import (threads_option, 
     FILE,
     Command,
     CountOrAll,
@@ -72,14 +72,7 @@ def _choice(name: str) -> dict[str, Any]:
 )
 @option("Effort", "--quality", **_choice("quality"), help="Trades time for PSNR.")
 @option("Effort", "--no-refine", is_flag=True, help="Stop after K-SVD: the paper's method alone.")
-@option(
-    "Effort",
-    "--threads",
-    type=click.IntRange(min=1),
-    metavar="N",
-    show_default="every core",
-    help="Threads to use. The result does not depend on it.",
-)
+@threads_option("Effort")
 @option(
     "Effort",
     "--memory",

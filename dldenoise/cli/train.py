@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from dldenoise.cli.console import Console
-from dldenoise.cli.options import FILE, Command, CountOrAll, axes_option, option, with_console
+from dldenoise.cli.options import threads_option, FILE, Command, CountOrAll, axes_option, option, with_console
 from dldenoise.cli.wording import count
 from dldenoise.denoising.settings import CHOICES, Settings, check_whole
 from dldenoise.errors import InputError, OptionError
@@ -146,14 +146,7 @@ _RECORDED = ("pursuit", "update", "duc", "iterations", "incoherence", "sigma", "
     metavar="FILE",
     help="Start from this saved dictionary instead.",
 )
-@option(
-    "Learning",
-    "--threads",
-    type=click.IntRange(min=1),
-    metavar="N",
-    show_default="every core",
-    help="Threads to use. The result does not depend on it.",
-)
+@threads_option("Learning")
 @axes_option
 @with_console
 def command(

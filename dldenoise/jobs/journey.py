@@ -11,7 +11,7 @@ from dldenoise.files.converting import choose_target, convert
 from dldenoise.files.picture import Picture
 from dldenoise.files.writing import Sink, check_destination, open_output
 from dldenoise.jobs import experiments, extras
-from dldenoise.jobs.memory import tiles_at_once
+from dldenoise.jobs.memory import Budget
 from dldenoise.jobs.metrics import Mean, decibels
 from dldenoise.jobs.names import noisy_path
 from dldenoise.jobs.outcome import Result, Scores, overall_sigma
@@ -76,9 +76,12 @@ def _write_outputs(
     job: Job, request: Request, opened: Opened, runner: Runner, progress: Progress
 ) -> tuple[list[Part], list[Tally], extras.Crops | None]:
     """What it returns is small, so that the result has left memory when scoring reads it back."""
+    budget = Budget(job, request, opened, runner)
+    if budget.is_hopeless:  # Plans are still needed to name the least that works, but not atoms.
+        request = replace(request, settings=replace(request.settings, iterations=0))
     with ExitStack() as outputs:
         works = _plan_works(job, request, opened, runner.is_remote, outputs)
-        most_at_once = tiles_at_once(job, request, opened, [work.plan for work in works], runner)
+        most_at_once = budget.tiles_at_once([work.plan for work in works])
         tallies: list[Tally] = []
         for work in works:
             subject = opened.subjects[work.series]

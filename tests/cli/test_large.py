@@ -51,6 +51,12 @@ def test_streamed_tiles_give_the_same_pixels_and_scores(shell, expected, monkeyp
         assert record["psnr_ksvd"] == pytest.approx(record["psnr"])
 
 
+def test_training_on_more_patches_needs_more_memory(shell, strip):
+    line, patch_bytes = "run strip.npy --sigma 20 --patch-size 16", 16 * 16 * 4
+    more = least_memory(shell, f"{line} --train-patches all") - least_memory(shell, line)
+    assert more > 2 * patch_bytes * strip.size / 1e6
+
+
 def test_the_least_memory_that_is_named_is_enough(shell, camera, child_environment):
     clean = np.tile(camera, (2, 4))
     tifffile.imwrite("truth.tif", clean, tile=(256, 256))
