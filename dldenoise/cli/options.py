@@ -95,6 +95,7 @@ class Size(click.ParamType):
 # Whether a file can be read is found when its turn comes, so that the others go on.
 FILE = click.Path(path_type=Path, readable=False)
 
+
 def threads_option(group: str) -> Decorator:
     return option(
         group,

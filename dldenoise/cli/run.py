@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from dldenoise.cli.console import Console
-from dldenoise.cli.options import (threads_option, 
+from dldenoise.cli.options import (
     FILE,
     Command,
     CountOrAll,
@@ -17,6 +17,7 @@ from dldenoise.cli.options import (threads_option,
     noise_option,
     option,
     peak_option,
+    threads_option,
     with_console,
 )
 from dldenoise.cli.reporting import Reporter

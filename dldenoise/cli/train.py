@@ -8,7 +8,15 @@ from typing import Any
 import click
 
 from dldenoise.cli.console import Console
-from dldenoise.cli.options import threads_option, FILE, Command, CountOrAll, axes_option, option, with_console
+from dldenoise.cli.options import (
+    FILE,
+    Command,
+    CountOrAll,
+    axes_option,
+    option,
+    threads_option,
+    with_console,
+)
 from dldenoise.cli.wording import count
 from dldenoise.denoising.settings import CHOICES, Settings, check_whole
 from dldenoise.errors import InputError, OptionError

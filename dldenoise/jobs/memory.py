@@ -73,7 +73,10 @@ def _planning(subject: Subject, settings: Settings) -> int:
         patches = sampled if wanted == "all" else min(wanted, sampled)
         total += _PATCH_SAMPLE * patches * layout.colours * size**2
     atoms = settings.atoms or 4 * size**2
-    return total + _ATOM_PAIR * (atoms if settings.dictionary is None else len(settings.dictionary)) ** 2
+    return (
+        total
+        + _ATOM_PAIR * (atoms if settings.dictionary is None else len(settings.dictionary)) ** 2
+    )
 
 
 def _files(job: Job, request: Request, opened: Opened) -> int:

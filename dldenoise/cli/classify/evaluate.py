@@ -13,10 +13,9 @@ from dldenoise.cli.classify.shared import (
     describe_choices,
     model_options,
     read,
-    threads_option,
 )
 from dldenoise.cli.console import Console, printable
-from dldenoise.cli.options import FILE, Command, option, with_console
+from dldenoise.cli.options import FILE, Command, option, threads_option, with_console
 from dldenoise.errors import OptionError
 from dldenoise.estimators.options import Options
 
@@ -48,7 +47,7 @@ if TYPE_CHECKING:
 )
 @option("Testing", "--figure", type=FILE, metavar="PICTURE.png", help="Draw the confusion matrix.")
 @model_options
-@threads_option
+@threads_option("General")
 @with_console
 def command(
     console: Console,

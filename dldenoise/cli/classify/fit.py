@@ -11,10 +11,9 @@ from dldenoise.cli.classify.shared import (
     describe_choices,
     model_options,
     read,
-    threads_option,
 )
 from dldenoise.cli.console import Console
-from dldenoise.cli.options import FILE, Command, option, with_console
+from dldenoise.cli.options import FILE, Command, option, threads_option, with_console
 from dldenoise.estimators.options import Options
 
 
@@ -38,7 +37,7 @@ from dldenoise.estimators.options import Options
     help="Where to save the model, with its preprocessing.",
 )
 @model_options
-@threads_option
+@threads_option("General")
 @with_console
 def command(console: Console, data: Path, output: Path, threads: int | None, **chosen: Any) -> None:
     began = time.perf_counter()

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dldenoise.cli.classify.shared import threads_option
 from dldenoise.cli.console import Console
-from dldenoise.cli.options import FILE, Command, with_console
+from dldenoise.cli.options import FILE, Command, threads_option, with_console
 from dldenoise.errors import InputError
 from dldenoise.jobs.failures import describe_failure
 
@@ -31,7 +30,7 @@ _IMAGES_AT_ONCE = 256
 )
 @click.argument("saved", metavar="MODEL.npz", type=FILE)
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=FILE)
-@threads_option
+@threads_option("General")
 @with_console
 def command(console: Console, saved: Path, inputs: tuple[Path, ...], threads: int | None) -> None:
     """Print a label for each sample.

@@ -22,14 +22,6 @@ either `images` or `features`."""
 
 _VALIDATED, _BY_DATA = "by validation", "by the data's size"
 
-threads_option = option(
-    "General",
-    "--threads",
-    type=click.IntRange(min=1),
-    metavar="N",
-    show_default="every core",
-    help="Threads to use. The result does not depend on it.",
-)
 # fmt: off
 _MODEL_OPTIONS = (
     option("Model", "--method", type=click.Choice(METHODS), default=Options.method,
