@@ -9,6 +9,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TextIO
 
+_KEPT = "Later runs reuse the result."
+_NOT_KEPT = "To do so only once, set NUMBA_CACHE_DIR to a folder that you can write to."
+
 _printing = threading.RLock()
 _bars: list[Any] = []
 
@@ -77,9 +80,10 @@ class Console:
         say, first = self.message, threading.Lock()
 
         class Announcer(event.Listener):
-            def on_start(self, _: object) -> None:
+            def on_start(self, started: Any) -> None:
                 if first.acquire(blocking=False):
-                    say("Compiling for this processor. Later runs reuse the result.")
+                    is_kept = started.data["dispatcher"].stats.cache_path
+                    say(f"Compiling for this processor. {_KEPT if is_kept else _NOT_KEPT}")
 
             def on_end(self, _: object) -> None:
                 pass

@@ -241,12 +241,15 @@ def test_a_terminal_gets_a_bar_with_the_time_left(shell, noisy, monkeypatch):
     assert " left" in sys.stderr.getvalue()
 
 
-def test_compiling_is_announced_once(capsys):
+@pytest.mark.parametrize(("cache", "words"), [(True, "Later runs"), (False, "NUMBA_CACHE_DIR")])
+def test_compiling_is_announced_once(capsys, monkeypatch, tmp_path, cache, words):
     import numba
 
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     with Console().announcing_compilation():
-        assert numba.njit(lambda: 1)() + numba.njit(lambda: 2)() == 3
-    assert capsys.readouterr().err.count("Compiling") == 1
+        assert numba.njit(lambda: 1, cache=cache)() + numba.njit(lambda: 2)() == 3
+    (line,) = capsys.readouterr().err.splitlines()
+    assert words in line
 
 
 def test_help_groups_the_options_and_ends_with_examples(shell):
