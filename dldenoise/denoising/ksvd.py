@@ -13,11 +13,12 @@ from typing import Literal
 import numpy as np
 
 from dldenoise.denoising.patches import coverage, grid, pad_atoms, sum_patches, take_patches
+from dldenoise.kernels.memory import aligned_empty
 from dldenoise.kernels.threads import map_blocks, use_threads
 from dldenoise.sparse.codes import cut
 from dldenoise.sparse.incoherent import choose_update
 from dldenoise.sparse.learning import Learned, learn
-from dldenoise.sparse.pursuit import Pursuit, block_size
+from dldenoise.sparse.pursuit import Coder, Pursuit, block_size
 from dldenoise.sparse.starts import dct_dictionary
 
 _BLOCK_NUMBERS = 2**18
@@ -89,14 +90,14 @@ def denoise_patches(
     bound = settings.gain * math.sqrt(flat.shape[1])
     rows, columns = (grid(length, size, step) for length in image.shape[1:])
     atoms = pad_atoms(dictionary, image.dtype)
-    code = Pursuit("omp", max_error=bound).coder(flat)
+    code = Coder(Pursuit("omp", max_error=bound), flat)
 
     def rebuild(band: slice) -> np.ndarray:
         corners = (rows[band, None] * image.shape[2] + columns).ravel()
         signals, is_coded, means = take_patches(image, corners, size, bound)
         return sum_patches(rows[band], columns, atoms, code(signals), is_coded, means)
 
-    bands = cut(len(rows), max(block_size(flat) // len(columns), 1))
+    bands = cut(len(rows), max(block_size(len(rows) * len(columns), flat) // len(columns), 1))
     result = image * image.dtype.type(settings.noisy_weight)
     with use_threads():
         # A few bands at a time, since their sums overlap and together would outweigh the image.
@@ -123,7 +124,21 @@ def _training_patches(
     signals = supply.draw(settings.train_patches)
     if len(signals) < settings.train_patches:
         return signals, None
-    return signals, partial(supply.draw, len(signals) // 2)
+    return signals, partial(supply.draw, max(len(signals) // 2, 1))
+
+
+def _stacked(parts: list[np.ndarray]) -> np.ndarray:
+    """The parts' rows in one aligned array, where a random row is on the fewest cache lines."""
+    if len(parts) == 1:
+        return parts[0]
+    ends = np.cumsum([len(part) for part in parts])
+    rows = aligned_empty((int(ends[-1]), parts[0].shape[1]), parts[0].dtype)
+
+    def copy(index: int) -> None:
+        rows[ends[index] - len(parts[index]) : ends[index]] = parts[index]
+
+    map_blocks(copy, range(len(parts)))
+    return rows
 
 
 class _PatchSupply:
@@ -144,7 +159,7 @@ class _PatchSupply:
 
     def draw(self, count: int) -> np.ndarray:
         """The next `count` patches above the bound, or all that there are."""
-        drawn, unseen = [self.take(np.arange(0))], self.total
+        drawn, unseen = [], self.total
         while count > 0 and unseen > 0:
             visits = min(math.ceil(1.05 * count * (self._visited + 1) / (self._found + 1)), unseen)
             numbers = (self._next + self._stride * np.arange(visits)) % self.total
@@ -155,7 +170,7 @@ class _PatchSupply:
                 patches = patches[np.arange(count) * len(patches) // count]
             drawn.append(patches)
             count, unseen = count - len(patches), unseen - visits
-        return np.concatenate(drawn)
+        return _stacked(drawn)
 
     def take(self, numbers: np.ndarray) -> np.ndarray:
         """Those of the patches with these ascending numbers that are above the bound."""
@@ -172,4 +187,4 @@ class _PatchSupply:
             for index, group in enumerate(groups)
             for run in cut(len(group), most)
         ]
-        return np.concatenate(map_blocks(take_block, blocks))
+        return _stacked(map_blocks(take_block, blocks))

@@ -13,7 +13,7 @@ from dldenoise.kernels.lanes import (
     store,
     total,
 )
-from dldenoise.kernels.memory import aligned_zeros, load_half_first, read_only
+from dldenoise.kernels.memory import aligned_empty, aligned_zeros, load_half_first, read_only
 from dldenoise.sparse.codes import Codes
 
 
@@ -38,7 +38,7 @@ def take_patches(
     colours = len(image)
     features = colours * size**2
     # The kernel writes whole vectors, so the last row needs room to spill into.
-    memory = np.empty(len(corners) * features + HALF_LANES, image.dtype)
+    memory = aligned_empty((len(corners) * features + HALF_LANES,), image.dtype)
     is_taken = np.empty(len(corners), bool)
     means = np.empty((len(corners), colours), image.dtype)
     ones = np.ones(HALF_LANES, image.dtype)

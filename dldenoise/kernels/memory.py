@@ -21,7 +21,8 @@ from dldenoise.kernels.lanes import HALF_LANES, LANES, Lanes, _address, _as_lane
 LINE_BYTES = 64
 #: Four lines: enough independent sums to hide the latency of a multiply-add.
 TILE_BYTES = 4 * LINE_BYTES
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_CHOSEN_FEATURES = vars(config)["CPU_FEATURES"]
+_FEATURES = get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES
 #: Six strips take three quarters of the vector registers, with AVX-512, AVX2 and NEON alike.
 STRIP_BYTES = TILE_BYTES if "+avx512f" in _FEATURES else LINE_BYTES
 _INT32 = ir.IntType(32)
@@ -43,7 +44,9 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
 
 def read_only(array: np.ndarray) -> np.ndarray:
     """A C-contiguous, read-only view. Numba would compile writable arrays a second time."""
-    view = np.require(array, requirements="CAE").view()
+    view = (
+        np.ascontiguousarray(array) if array.flags.aligned else np.array(array, order="C")
+    ).view()
     view.flags.writeable = False
     return view
 

@@ -29,6 +29,7 @@ class Rules(NamedTuple):
 class Batch(NamedTuple):
     """A row for each of the signals that are being coded."""
 
+    signals: np.ndarray  #: which of the block's signals it is
     correlations: np.ndarray  #: with every atom
     energies: np.ndarray  #: float64: the signal's squared length
     is_final: np.ndarray  #: whether the code needs no more work
@@ -40,6 +41,7 @@ class Batch(NamedTuple):
 def new_batch(capacity: int, width: int, dtype: DTypeLike) -> Batch:
     """Room for codes of up to `capacity` of `width` atoms."""
     return Batch(
+        np.empty(BATCH, np.int64),
         aligned_empty((BATCH, width), dtype),
         np.empty(BATCH),
         np.empty(BATCH, np.int8),

@@ -44,6 +44,8 @@ class Codes(NamedTuple):
     @classmethod
     def join(cls, parts: Sequence[Codes]) -> Codes:
         """Stack the codes of several runs of signals."""
+        if len(parts) == 1:
+            return parts[0]
         offsets = np.cumsum([0] + [len(part.atoms) for part in parts])
         starts = [part.starts[:-1] + offsets[index] for index, part in enumerate(parts)]
         return cls(
@@ -58,10 +60,13 @@ class Codes(NamedTuple):
         entries = slice(starts[0], starts[-1])
         return Codes(starts - starts[0], self.atoms[entries], self.values[entries])
 
+    def astype(self, dtype: DTypeLike) -> Codes:
+        """These codes with coefficients of this type, copied only if it differs."""
+        return Codes(self.starts, self.atoms, self.values.astype(dtype, copy=False))
+
     def scaled(self, factors: np.ndarray) -> Codes:
         """These codes with each atom's coefficients multiplied by its factor."""
-        values = self.values * factors[self.atoms]
-        return self._replace(values=values.astype(self.values.dtype, copy=False))
+        return self._replace(values=self.values * factors[self.atoms]).astype(self.values.dtype)
 
     def to_csr(self, n_atoms: int) -> csr_array:
         """A SciPy copy, shaped (signals, n_atoms)."""

@@ -35,13 +35,12 @@ def coefromp(
     batch: Batch,
     search: Search,
     previous: Codes,
-    rows: np.ndarray,
     count: int,
 ) -> None:
-    """Code a batch whose signals have these `rows` of the previous codes."""
+    """Code a batch, but for the signals that OMP has to start or to finish."""
     short_loops()
     for place in range(count):
-        row = element(rows, place)
+        row = element(batch.signals, place)
         first, stop = element(previous.starts, row), element(previous.starts, row + 1)
         if stop > first or rules.threshold > 0:
             error = _search(atoms, rules, batch, search, place, previous, first, stop)

@@ -24,8 +24,12 @@ class Fit(NamedTuple):
     overlaps: np.ndarray  #: scratch: a new atom's inner products with the support
     direction: np.ndarray  #: scratch: the vector of a rank-one update
     pulse: np.ndarray  #: zeros with −1 in the middle, to load any −eᵢ from
-    #: An atom nearer than this (squared) to the span of the others differs only by rounding.
     least_distance: float
+
+
+def least_distance(dtype: DTypeLike) -> float:
+    """An atom nearer than this (squared) to the span of others differs from it only by rounding."""
+    return 1e-5 if np.dtype(dtype) == np.float32 else 1e-11
 
 
 def new_fit(capacity: int, dtype: DTypeLike) -> Fit:
@@ -34,9 +38,8 @@ def new_fit(capacity: int, dtype: DTypeLike) -> Fit:
     rows = aligned_zeros((width + 5, width), np.float64)
     pulse = rows[-2:].ravel()
     pulse[width] = -1
-    least_distance = 1e-5 if np.dtype(dtype) == np.float32 else 1e-11
     support = np.zeros(width, np.int64)
-    return Fit(support, rows[-5], rows[:width], rows[-4], rows[-3], pulse, least_distance)
+    return Fit(support, rows[-5], rows[:width], rows[-4], rows[-3], pulse, least_distance(dtype))
 
 
 @inlined

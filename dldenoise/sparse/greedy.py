@@ -22,13 +22,12 @@ def pursue(
     batch: Batch,
     search: Search,
     basis: Basis,
-    chosen: np.ndarray,
     out: Codes,
 ) -> float:
     """Code every signal into `out`. Returns their largest squared length, or NaN if one is NaN."""
     short_loops()
     count, length = signals.shape
-    capacity = batch.weights.shape[1]
+    chosen, capacity = batch.signals, batch.weights.shape[1]
     signal, used, most_energy = np.int64(0), 0, 0.0
     while signal < count:
         waiting = np.int64(0)
@@ -45,7 +44,7 @@ def pursue(
             put(chosen, spare, signal - 1)
         correlate(signals, chosen, waiting, atoms.panels, batch.correlations)
         if rules.rounds > 0:
-            coefromp(atoms, rules, batch, search, previous, chosen, waiting)
+            coefromp(atoms, rules, batch, search, previous, waiting)
         omp(atoms.gram, rules, batch, basis, waiting)
         for place in range(waiting):
             size = element(batch.sizes, place)

@@ -53,7 +53,7 @@ def omp(gram: np.ndarray, rules: Rules, batch: Batch, basis: Basis, count: int) 
         size, atom, magnitude = np.int64(0), element(supports, first), np.sqrt(error)
         while True:
             correlation = element(correlations, start + atom)
-            distance = _factorise(gram, basis, size, atom)
+            distance = _factorise(basis, size, atom)
             is_signal = size < given or abs(correlation) > rules.rounding * magnitude
             if not (is_signal and distance > rules.least_distance):
                 break
@@ -76,11 +76,11 @@ def omp(gram: np.ndarray, rules: Rules, batch: Batch, basis: Basis, count: int) 
 
 
 @inlined
-def _factorise(gram: np.ndarray, basis: Basis, size: int, atom: int) -> float:
+def _factorise(basis: Basis, size: int, atom: int) -> float:
     """Fill a new atom's row of the factor. Returns its squared distance from the others' span."""
     short_loops()
-    width, capacity = len(gram), len(basis.factor)
-    distance = element(gram, atom * width + atom)
+    capacity, width = basis.rows.shape
+    distance = np.float32(1)
     for member in range(size):
         overlap = element(basis.rows, member * width + atom)
         share = overlap * element(basis.factor, member * (capacity + 1))

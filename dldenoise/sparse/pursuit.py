@@ -13,9 +13,9 @@ Each round adds a group of atoms, refits, prunes and refits again, and the best 
 """
 
 import math
-from collections.abc import Callable
+import threading
 from dataclasses import dataclass
-from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from dldenoise.sparse.batch import BATCH, Rules, new_batch
 from dldenoise.sparse.codes import Codes, cut
 from dldenoise.sparse.coefromp import new_search
 from dldenoise.sparse.correlation import Atoms, prepare_atoms
+from dldenoise.sparse.fitting import least_distance
 from dldenoise.sparse.greedy import pursue
 from dldenoise.sparse.omp import new_basis
 
@@ -35,7 +36,7 @@ _MOST_ROUNDS = 12
 # Errors are found by subtraction from the signal's energy, so float32 blurs a bound below this
 # share of it. The other two keep the squares of float32 numbers in range.
 _FLOAT32_LEAST_BOUND, _FLOAT32_LEAST_ENERGY, _FLOAT32_MOST_ENERGY = 1e-4, 1e-25, 1e30
-_BLOCK_PRODUCTS = 2**26
+_BLOCK_PRODUCTS = 2**25, 2**27
 
 
 @dataclass(frozen=True)
@@ -54,31 +55,16 @@ class Pursuit:
         """Code float32 or float64 signals on atoms of any length, on all threads."""
         signals = read_only(signals)
         with use_threads():
-            code = self.coder(dictionary)
+            code = Coder(self, dictionary)
 
             def code_block(block: slice) -> Codes:
                 return code(signals[block], previous.rows(block) if previous else None)
 
-            return Codes.join(map_blocks(code_block, cut(len(signals), block_size(dictionary))))
+            blocks = cut(len(signals), block_size(len(signals), dictionary))
+            return Codes.join(map_blocks(code_block, blocks))
 
-    def coder(self, dictionary: np.ndarray) -> Callable[..., Codes]:
-        """A function of (signals, previous=None) that codes one block on the calling thread."""
-        atoms_in = cache(lambda dtype: prepare_atoms(dictionary, dtype))
-
-        def code(signals: np.ndarray, previous: Codes | None = None) -> Codes:
-            dtype = signals.dtype
-            rules = self._rules(*dictionary.shape, dtype)
-            codes, energy = _code_block(signals, atoms_in(dtype), rules, previous)
-            if dtype == np.float32 and _outruns_float32(signals, energy, rules.bound):
-                exact = code(signals.astype(np.float64), previous)
-                return exact._replace(values=exact.values.astype(dtype))
-            if not math.isfinite(energy):
-                raise InputError("the samples must be finite, and small enough to square")
-            return codes
-
-        return code
-
-    def _rules(self, atoms: int, features: int, dtype: np.dtype) -> Rules:
+    def rules(self, atoms: int, features: int, dtype: np.dtype) -> Rules:
+        """What the kernels need to know, for a dictionary of this shape."""
         most = int(min(self.max_atoms or atoms, atoms, features))
         error = None if self.max_error is None else float(self.max_error)
         threshold = THRESHOLD * (error or 0.0) / math.sqrt(features)
@@ -86,7 +72,7 @@ class Pursuit:
             most_atoms=most,
             bound=-math.inf if error is None else error * error,
             rounding=4 * float(np.finfo(dtype).eps),
-            least_distance=1e-5 if dtype == np.float32 else 1e-11,
+            least_distance=least_distance(dtype),
             rounds=0 if self.method == "omp" else _MOST_ROUNDS + (most if threshold else 0),
             group=max(round(features / 64), 1) if threshold else -(-most // 3),
             most_kept=min(most, max(features // 4, 1)) if threshold else most,
@@ -95,35 +81,58 @@ class Pursuit:
         )
 
 
-def block_size(dictionary: np.ndarray) -> int:
-    """Signals to code in one call: a millisecond or two of work, which dwarfs Python's share."""
-    return min(max(_BLOCK_PRODUCTS // dictionary.size, 8 * BATCH), 8192)
+class Coder:
+    """A pursuit on one dictionary, which any thread can call for a block of signals."""
+
+    def __init__(self, pursuit: Pursuit, dictionary: np.ndarray) -> None:
+        self._pursuit, self._dictionary = pursuit, dictionary
+        self._lock = threading.Lock()
+        self._prepared: dict[np.dtype, tuple[Atoms, Rules]] = {}
+        self._buffers: dict[tuple[int, np.dtype], tuple[Any, ...]] = {}
+
+    def __call__(self, signals: np.ndarray, previous: Codes | None = None) -> Codes:
+        count, dtype = len(signals), signals.dtype
+        atoms, rules, *buffers = self._workspace(dtype)
+        previous = previous.astype(dtype) if previous else Codes.empty(count, dtype)
+        room = count * rules.most_atoms
+        out = Codes(np.zeros(count + 1, np.int64), np.empty(room, np.int32), np.empty(room, dtype))
+        energy = pursue(read_only(signals), atoms, rules, previous, *buffers, out)
+        if dtype == np.float32 and _outruns_float32(signals, energy, rules.bound):
+            return self(signals.astype(np.float64), previous).astype(dtype)
+        if not math.isfinite(energy):
+            raise InputError("the samples must be finite, and small enough to square")
+        if (used := out.starts[-1]) < room:
+            return Codes(out.starts, out.atoms[:used].copy(), out.values[:used].copy())
+        return out
+
+    def _workspace(self, dtype: np.dtype) -> tuple[Any, ...]:
+        """The atoms and the rules, which threads share, and then the calling thread's buffers."""
+        with self._lock:
+            if dtype not in self._prepared:
+                n_atoms, features = self._dictionary.shape
+                rules = self._pursuit.rules(n_atoms, features, dtype)
+                self._prepared[dtype] = prepare_atoms(self._dictionary, dtype), rules
+        atoms, rules = self._prepared[dtype]
+        if (key := (threading.get_ident(), dtype)) not in self._buffers:
+            most, width = rules.most_atoms, len(atoms.gram)
+            self._buffers[key] = (
+                new_batch(most, width, dtype),
+                new_search(most + rules.group if rules.rounds else 0, width, dtype),
+                new_basis(most, width, dtype),
+            )
+        return atoms, rules, *self._buffers[key]
+
+
+def block_size(count: int, dictionary: np.ndarray) -> int:
+    """How many of `count` signals to code in one call.
+
+    A few milliseconds of work dwarf Python's share, but a small job needs several blocks too.
+    """
+    least, most = (products // max(dictionary.size, 2**14) for products in _BLOCK_PRODUCTS)
+    return max(min(count // 8, most), least, 8 * BATCH)
 
 
 def _outruns_float32(signals: np.ndarray, energy: float, bound: float) -> bool:
     if energy < _FLOAT32_LEAST_ENERGY:
         return bool(signals.any())
     return not energy < _FLOAT32_MOST_ENERGY or 0 <= bound < _FLOAT32_LEAST_BOUND * energy
-
-
-def _code_block(
-    signals: np.ndarray, atoms: Atoms, rules: Rules, previous: Codes | None
-) -> tuple[Codes, float]:
-    """The codes, and the largest squared length among the signals."""
-    count, dtype, width = len(signals), signals.dtype, len(atoms.gram)
-    if previous is None:
-        previous = Codes.empty(count, dtype)
-    previous = previous._replace(values=previous.values.astype(dtype, copy=False))
-    buffers = (
-        new_batch(rules.most_atoms, width, dtype),
-        new_search(rules.most_atoms + rules.group, width, dtype),
-        new_basis(rules.most_atoms, width, dtype),
-        np.empty(BATCH, np.int64),
-    )
-    room = count * rules.most_atoms
-    out = Codes(np.zeros(count + 1, np.int64), np.empty(room, np.int32), np.empty(room, dtype))
-    energy = pursue(read_only(signals), atoms, rules, previous, *buffers, out)
-    used = out.starts[-1]
-    if used < room:
-        out = Codes(out.starts, out.atoms[:used].copy(), out.values[:used].copy())
-    return out, energy

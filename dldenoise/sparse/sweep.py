@@ -157,6 +157,18 @@ def _uses(users: Users, part: int, atom: int) -> tuple[int, int]:
     return element(users.starts, at), element(users.starts, at + 1)
 
 
+@inlined
+def _fetch_ahead(signals: np.ndarray, codes: Codes, users: Users, use: int) -> None:
+    ahead, length = element(users.signals, use + _LOOK_AHEAD), signals.shape[1]
+    prefetch(codes.starts, element(users.signals, use + 2 * _LOOK_AHEAD))
+    first, last = element(codes.starts, ahead), element(codes.starts, ahead + 1) - 1
+    prefetch(codes.atoms, first)
+    prefetch(codes.atoms, last)
+    prefetch(codes.values, first)
+    prefetch(codes.values, last)
+    prefetch_row(signals, ahead * length, length)
+
+
 @subkernel
 def add_products(
     signals: np.ndarray,
@@ -172,12 +184,7 @@ def add_products(
     length, (sums, crosses, met) = signals.shape[1], totals
     first, stop = _uses(users, part, atom)
     for use in range(first, stop):
-        ahead = element(users.signals, use + _LOOK_AHEAD)
-        prefetch_row(signals, ahead * length, length)
-        prefetch(codes.starts, element(users.signals, use + 2 * _LOOK_AHEAD))
-        for entry in (element(codes.starts, ahead), element(codes.starts, ahead + 1) - 1):
-            prefetch(codes.atoms, entry)
-            prefetch(codes.values, entry)
+        _fetch_ahead(signals, codes, users, use)
         signal = element(users.signals, use)
         value = element(codes.values, element(users.entries, use))
         add_scaled(sums, row * sums.shape[1], value, signals, signal * length, length)
@@ -247,6 +254,7 @@ def _refit_values(
     length = signals.shape[1]
     first, stop = _uses(users, part, atom)
     for use in range(first, stop):
+        _fetch_ahead(signals, codes, users, use)
         signal = element(users.signals, use)
         value = dot(signals, signal * length, dictionary, atom * length, length)
         for entry in range(element(codes.starts, signal), element(codes.starts, signal + 1)):

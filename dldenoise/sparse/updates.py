@@ -102,7 +102,7 @@ def refit_codes(signals: np.ndarray, dictionary: np.ndarray, codes: Codes) -> No
         fit = new_fit(capacity, signals.dtype)
         _refit(signals[block], dictionary, gram, codes.rows(block), fit)
 
-    map_blocks(refit, cut(len(signals), block_size(dictionary)))
+    map_blocks(refit, cut(len(signals), block_size(len(signals), dictionary)))
 
 
 @kernel
