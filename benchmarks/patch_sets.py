@@ -22,7 +22,9 @@ class Problem(NamedTuple):
         return float(np.sqrt(np.mean(np.square(self.test - codes @ atoms), dtype=float)))
 
 
-def make_problem(size: int, train: int = 50_000, test: int = 10_000, *, busiest: bool = True) -> Problem:
+def make_problem(
+    size: int, train: int = 50_000, test: int = 10_000, *, busiest: bool = True
+) -> Problem:
     """Distinct patches of Set12 without their means, and the paper's n = 3d and k = d/10.
 
     Each image gives as many: those with the highest variance, or else random ones.
