@@ -79,8 +79,8 @@ class Codes(NamedTuple):
 
 
 def cut(count: int, size: int) -> list[slice]:
-    """Cut `count` rows into an even number of equal runs of at most `size`, or leave one run."""
-    runs = 1 if count <= size else 2 * -(-count // (2 * size))
+    """Cut `count` rows into equal runs of at most `size`: an even number of them, where it can."""
+    runs = 1 if count <= size else min(2 * -(-count // (2 * size)), count)
     return [slice(count * run // runs, count * (run + 1) // runs) for run in range(runs)]
 
 

@@ -135,7 +135,7 @@ def _rank_previous(
         scale = element(scales, element(previous.atoms, entry))
         rank = abs(element(previous.values, entry)) / scale if scale > 0 else 0.0
         put(ranks, entry - first, rank)
-        eligible += rank > rules.threshold
+        eligible += 1 if rank > rules.threshold else 0
     third = (eligible + 2) // 3 if rules.threshold > 0 else rules.group
     return min(third, eligible, rules.most_kept)
 

@@ -128,6 +128,13 @@ def test_a_peak_100000_times_the_noise_leaves_only_noise_behind(rng):
         assert np.abs(denoise(noisy.astype(dtype)) - clean).max() < 6
 
 
+def test_a_wide_image_may_need_a_block_for_each_row_of_patches(rng):
+    image = rng.standard_normal((1, 18, 600)).astype(np.float32)
+    dictionary = rng.standard_normal((1024, 1, 16, 16)).astype(np.float32)
+    expected = denoise_twin(image, dictionary, SETTINGS, 1)
+    assert_allclose(denoise_patches(image, dictionary, SETTINGS), expected, atol=1e-4)
+
+
 def test_a_constant_image_stays_constant():
     assert_allclose(denoise(np.full((1, 20, 30), 7, np.float32)), 7, rtol=1e-6)
 
