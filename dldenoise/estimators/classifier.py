@@ -48,7 +48,7 @@ class DictionaryClassifier(ClassifierMixin, BaseEstimator):
     rule : "linear" or "residual", optional
         A linear classifier of the code, or the class whose own atoms leave the least residual.
     incoherence, label_weight, ridge : float, optional
-        The paper's λ, η and β: by default 0.01 (0.3 with `paper`), 0.01 and η / 100.
+        The paper's λ, η and β: by default 0.01 (0.1 with `paper`), 0.01 and η / 10.
     cross_validate : bool
         Choose λ and η, unless they are given, by 3-fold cross-validation.
     init_iter : int
@@ -56,7 +56,7 @@ class DictionaryClassifier(ClassifierMixin, BaseEstimator):
     max_iter : int
         The most iterations of the method.
     tol : float
-        Stop once the objective changes by less than this share of itself.
+        Stop once the objective has twice in a row changed by less than this share of itself.
     random_state : int or RandomState, optional
         An int gives the same model as the command's `--seed`.
     threads : int, optional

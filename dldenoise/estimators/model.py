@@ -16,7 +16,7 @@ from dldenoise.estimators.embedding import (
     describe_shape,
     image_shape,
 )
-from dldenoise.estimators.features import IMAGE_FEATURES
+from dldenoise.estimators.features import IMAGE_FEATURES, WORKING_PIXELS
 from dldenoise.estimators.options import FEATURES, MOST_ATOMS, RULES
 from dldenoise.estimators.supervised import Labelled
 from dldenoise.files.saved import SavedModel, load_model, save_model
@@ -129,6 +129,7 @@ class Model:
         (name, moments, frequencies), (mean, axes, _) = self.describer, self.projection
         atoms, weights, bounds = self.labelled
         size, count = math.prod(self.shape), len(self.classes)
+        most = 4 * WORKING_PIXELS if len(self.shape) == 3 else _BLOCK_NUMBERS
         has_class_atoms = bounds.shape == (count + 1,) and (np.diff(bounds) > 0).all()
         return bool(
             name in FEATURES
@@ -139,7 +140,7 @@ class Model:
             and count > 1
             and len(self.shape) in (1, 3)
             and min(self.shape) > 0
-            and size <= (2**26 if name in IMAGE_FEATURES else max(len(mean), len(frequencies)))
+            and size <= (most if name in IMAGE_FEATURES else max(len(mean), len(frequencies)))
             and (name not in IMAGE_FEATURES or image_shape(self.shape))
             and moments.shape == (2, size * (name == STANDARD))
             and frequencies.ndim == 2

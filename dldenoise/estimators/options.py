@@ -9,8 +9,8 @@ METHODS = ("idl", "dksvd", "ksvd")
 RULES = ("linear", "residual")
 FEATURES = ("fine-edges", "coarse-edges", "contrast", "roots", "plain", "standardised")
 
-INCOHERENCE, PAPER_INCOHERENCE, LABEL_WEIGHT = 0.01, 0.3, 0.01
-RIDGE_PER_LABEL_WEIGHT = 0.01  # the paper's γ
+INCOHERENCE, PAPER_INCOHERENCE, LABEL_WEIGHT = 0.01, 0.1, 0.01
+RIDGE_PER_LABEL_WEIGHT = 0.1  # the paper's γ
 PAPER_SPARSITY, PCA = 16, 504
 MOST_ATOMS = int(WHOLE_RANGES["atoms"][1])
 # Samples have unit length, so beyond these a weight silences the other terms in float32.

@@ -180,9 +180,10 @@ class _Problem:
         ).dictionary
 
     def _has_converged(self, objective: float) -> bool:
-        change = abs(self.objectives[-1] - objective) if self.objectives else math.inf
+        """One small change is not enough: equation 8's objective may be turning to rise."""
         self.objectives.append(objective)
-        return change < self._recipe.tolerance * objective
+        changes = np.abs(np.diff(self.objectives[-3:]))
+        return len(changes) == 2 and changes.max() < self._recipe.tolerance * objective
 
     def _with_classifier(self, atoms: np.ndarray, codes: Codes) -> np.ndarray:
         labels = self._columns(self._stacked)[1]

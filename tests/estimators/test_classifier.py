@@ -51,7 +51,7 @@ def test_a_prediction_depends_on_neither_threads_nor_layout_nor_other_samples(di
 
 
 def test_cross_validation_leaves_a_bad_weight_and_never_fits_on_its_fold(digits, monkeypatch):
-    monkeypatch.setattr(selection, "_INCOHERENCE_STEPS", (3e4, 1))
+    monkeypatch.setattr(selection, "_INCOHERENCE_STEPS", (1e5, 1))
     sizes, pca = [], selection.principal_components
     monkeypatch.setattr(
         selection,
@@ -59,7 +59,7 @@ def test_cross_validation_leaves_a_bad_weight_and_never_fits_on_its_fold(digits,
         lambda rows, *a, **k: sizes.append(len(rows)) or pca(rows, *a, **k),
     )
     fitted = quick(paper=True, cross_validate=True, label_weight=0.2).fit(*digits[:2])
-    assert (fitted.chosen_["incoherence"], fitted.chosen_["label_weight"]) == (0.3, 0.2)
+    assert (fitted.chosen_["incoherence"], fitted.chosen_["label_weight"]) == (0.1, 0.2)
     assert sorted(sizes) == [133, 133, 134]
 
 

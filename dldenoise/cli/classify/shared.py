@@ -53,7 +53,7 @@ _MODEL_OPTIONS = (
     option("Learning", "--iterations", type=int, metavar="N", default=Options.iterations,
            help="The most iterations of the method."),
     option("Learning", "--tolerance", type=float, metavar="F", default=Options.tolerance,
-           help="Stop once the objective changes by less than this share of itself."),
+           help="The relative change in the objective that counts as convergence."),
     option("Learning", "--seed", type=int, metavar="N", default=Options.seed,
            help="Seeds the splits, the folds, the start and the order of the atoms."),
 )
