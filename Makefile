@@ -10,6 +10,8 @@ FIGURES :=
 BENCHMARKS += classifier incoherence
 FIGURES += lin_liu_zha
 BENCHMARKS += batches
+BENCHMARKS += ksvd learning
+FIGURES += smith_elad
 BENCHMARKS += real_noise
 
 .PHONY: help setup demo test lint check-install data bench bench-all figures readme-figure clean

@@ -1,5 +1,7 @@
 """K-SVD denoising and `sparse_encode` against SPAMS, and their quality: `make bench-ksvd`."""
 
+from functools import partial
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -31,12 +33,12 @@ def spams_encode(signals, atoms, sparsity=None, bound=0.0):
     return spams.omp(signals.T, atoms.T, L=most, eps=bound**2, numThreads=THREADS)
 
 
-def spams_ksvd(noisy):
-    """`spams.omp` and a vectorised NumPy update, which skip the same quiet patches as we do."""
+def spams_ksvd(noisy, skips_quiet):
+    """`spams.omp` and a vectorised NumPy update, on every patch or on those above the bound."""
     patches = sliding_window_view(noisy, (8, 8)).reshape(-1, 64)
     means = patches.mean(axis=1, keepdims=True)
     patches, bound = patches - means, GAIN * SIGMA * 8
-    is_coded = np.einsum("ij,ij->i", patches, patches) > bound**2
+    is_coded = np.einsum("ij,ij->i", patches, patches) > bound**2 if skips_quiet else slice(None)
     signals, atoms = patches[is_coded], dct_dictionary(8, 256).astype(np.float32)
     for _ in range(ITERATIONS):
         codes = spams_encode(signals, atoms, bound=bound)
@@ -49,8 +51,9 @@ def spams_ksvd(noisy):
             direction = weights @ left if len(users) else signals[next(worst)]
             atoms[atom] = direction / np.linalg.norm(direction)
             residuals[users] = left - np.outer(left @ atoms[atom], atoms[atom])
+    codes = spams_encode(signals, atoms, bound=bound)
     patches[:] = means
-    patches[is_coded] += spams_encode(signals, atoms, bound=bound).T @ atoms
+    patches[is_coded] += codes.T @ atoms
     height, width = np.subtract(noisy.shape, 7)
     counts = np.full(noisy.shape, 30 / SIGMA, np.float32)
     sums = counts * noisy
@@ -78,7 +81,10 @@ def coding_problem(noisy, size, n_atoms, count):
 def time_side(is_ours, noisy, problems):
     """The denoised picture and each problem's residual, with their times, and the BLAS kernels."""
     repeats = 5 if is_ours else 2
-    timings = [time_warm(lambda: (our_ksvd if is_ours else spams_ksvd)(noisy), repeats)]
+    if is_ours:
+        timings = [time_warm(lambda: our_ksvd(noisy), repeats)] * 2
+    else:
+        timings = [time_warm(partial(spams_ksvd, noisy, skips), repeats) for skips in (False, True)]
     for (signals, atoms), (size, *_, sparsity) in zip(problems, CODING, strict=True):
         bound = 0.0 if sparsity else GAIN * SIGMA * size
 
@@ -105,15 +111,21 @@ def compare_speed(clean, noisy):
         run_isolated(time_side, is_ours, noisy, problems, environment=fastest_blas(probe)).result
         for is_ours, probe in [(True, None), (False, probe_spams)]
     ]
-    names = ["Barbara: all patches, OMP, 1 DUC, 10 iterations"] + [
+    names = [
+        "Barbara: all patches, OMP, 1 DUC, 10 iterations",
+        "The same, with NumPy keeping quiet patches from SPAMS",
+    ]
+    names += [
         f"Coding {count:,} on {size**2}×{atoms}, " + (f"{most} atoms" if most else "error bound")
         for size, atoms, count, most in CODING
     ]
     rows = []
     for name, ours, theirs in zip(names, sides[0][0], sides[1][0], strict=True):
-        results = [r if rows else f"{psnr(clean, r):.2f} dB" for r in (ours[0], theirs[0])]
+        results = [
+            r if isinstance(r, str) else f"{psnr(clean, r):.2f} dB" for r in (ours[0], theirs[0])
+        ]
         times = f"{ours[1]:.3f}", f"{theirs[1]:.3f}", f"{theirs[1] / ours[1]:.1f}×"
-        rows.append([name, *times, "≥ 5×" if rows else "≥ 12×", *results])
+        rows.append([name, *times, "≥ 5×" if len(rows) > 1 else "≥ 12×", *results])
     header = ["Job", "Ours, s", "SPAMS, s", "Ratio", "Target", "Our result", "SPAMS's result"]
     print_table(f"Against SPAMS: σ {SIGMA}, float32, {THREADS} threads", header, rows)
     print(f"BLAS, ours: {sides[0][1]}. SPAMS's side: {sides[1][1]}.\n")

@@ -16,9 +16,10 @@ class Problem(NamedTuple):
     start: np.ndarray  # unit atoms drawn from the training patches
     sparsity: int
 
-    def test_error(self, atoms: np.ndarray) -> float:
-        """The root mean square error of the test patches, coded by OMP."""
-        codes = sparse_encode(self.test, atoms, n_nonzero_coefs=self.sparsity)
+    def test_error(self, atoms: np.ndarray, codes=None) -> float:
+        """The root mean square error of the test patches: by default, as OMP codes them."""
+        if codes is None:
+            codes = sparse_encode(self.test, atoms, n_nonzero_coefs=self.sparsity)
         return float(np.sqrt(np.mean(np.square(self.test - codes @ atoms), dtype=float)))
 
 

@@ -1,6 +1,6 @@
 """Batch-CoefROMP for one signal: recall atoms, then add a group, refit and prune, in rounds."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -158,7 +158,8 @@ def _prune(fit: Fit, size: int, error: float, rules: Rules, ranks: np.ndarray) -
     for member in range(size):
         put(ranks, member, abs(element(fit.weights, member)))
     while size > 0:
-        worst, least = np.int64(0), np.inf
+        worst: Any = np.int64(0)
+        least = np.inf
         for member in range(size):
             if element(ranks, member) < least:
                 worst, least = member, element(ranks, member)

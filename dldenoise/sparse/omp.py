@@ -76,7 +76,7 @@ def omp(gram: np.ndarray, rules: Rules, batch: Batch, basis: Basis, count: int) 
 
 
 @inlined
-def _factorise(basis: Basis, size: int, atom: int) -> float:
+def _factorise(basis: Basis, size: int, atom: int) -> Any:
     """Fill a new atom's row of the factor. Returns its squared distance from the others' span."""
     short_loops()
     capacity, width = basis.rows.shape
