@@ -130,3 +130,33 @@ peak_option = option(
     show_default="255 for 8 bits, else the reference's range",
     help="The peak value in PSNR and SSIM.",
 )
+pursuit_option = option(
+    "Method",
+    "--pursuit",
+    type=click.Choice(CHOICES["pursuit"]),
+    default=Settings.pursuit,
+    help="How patches are coded in training.",
+)
+update_option = option(
+    "Method",
+    "--update",
+    type=click.Choice(CHOICES["update"]),
+    default=Settings.update,
+    help="How the atoms are updated.",
+)
+duc_option = option(
+    "Method",
+    "--duc",
+    type=int,
+    metavar="N",
+    default=Settings.duc,
+    help="Dictionary update cycles in each iteration.",
+)
+incoherence_option = option(
+    "Method",
+    "--incoherence",
+    type=float,
+    metavar="L",
+    default=Settings.incoherence,
+    help="Weight of the penalty on correlated atoms.",
+)

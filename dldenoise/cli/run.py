@@ -14,10 +14,14 @@ from dldenoise.cli.options import (
     CountOrAll,
     Size,
     axes_option,
+    duc_option,
+    incoherence_option,
     noise_option,
     option,
     peak_option,
+    pursuit_option,
     threads_option,
+    update_option,
     with_console,
 )
 from dldenoise.cli.reporting import Reporter
@@ -29,10 +33,6 @@ from dldenoise.jobs.outputs import make_jobs
 from dldenoise.jobs.request import DTYPES, Job, Request
 
 _PRESET = "by --quality"
-
-
-def _choice(name: str) -> dict[str, Any]:
-    return {"type": click.Choice(CHOICES[name]), "default": getattr(Settings, name)}
 
 
 @click.command(
@@ -71,7 +71,13 @@ def _choice(name: str) -> dict[str, Any]:
     metavar="FILE",
     help="A picture whose non-zero pixels are missing, and are filled in.",
 )
-@option("Effort", "--quality", **_choice("quality"), help="Trades time for PSNR.")
+@option(
+    "Effort",
+    "--quality",
+    type=click.Choice(CHOICES["quality"]),
+    default=Settings.quality,
+    help="Trades time for PSNR.",
+)
 @option("Effort", "--no-refine", is_flag=True, help="Stop after K-SVD: the paper's method alone.")
 @threads_option("Effort")
 @option(
@@ -149,16 +155,9 @@ def _choice(name: str) -> dict[str, Any]:
     help="Seeds the added noise and the choice of training patches.",
 )
 @peak_option
-@option("Method", "--pursuit", **_choice("pursuit"), help="How patches are coded in training.")
-@option("Method", "--update", **_choice("update"), help="How the atoms are updated.")
-@option(
-    "Method",
-    "--duc",
-    type=int,
-    metavar="N",
-    default=Settings.duc,
-    help="Dictionary update cycles in each iteration.",
-)
+@pursuit_option
+@update_option
+@duc_option
 @option(
     "Method",
     "--iterations",
@@ -198,14 +197,7 @@ def _choice(name: str) -> dict[str, Any]:
     show_default=_PRESET,
     help="Patches to train on in each iteration.",
 )
-@option(
-    "Method",
-    "--incoherence",
-    type=float,
-    metavar="L",
-    default=Settings.incoherence,
-    help="Weight of the penalty on correlated atoms.",
-)
+@incoherence_option
 @option(
     "Method",
     "--dictionary",

@@ -13,12 +13,16 @@ from dldenoise.cli.options import (
     Command,
     CountOrAll,
     axes_option,
+    duc_option,
+    incoherence_option,
     option,
+    pursuit_option,
     threads_option,
+    update_option,
     with_console,
 )
 from dldenoise.cli.wording import count
-from dldenoise.denoising.settings import CHOICES, Settings, check_whole
+from dldenoise.denoising.settings import Settings, check_whole
 from dldenoise.errors import InputError, OptionError
 from dldenoise.jobs.failures import describe_failure
 from dldenoise.jobs.request import check_axes
@@ -79,7 +83,7 @@ _RECORDED = ("pursuit", "update", "duc", "iterations", "incoherence", "sigma", "
     help="Seeds the choice of patches and of starting atoms.",
 )
 @option(
-    "Coding",
+    "Method",
     "--sparsity",
     type=int,
     metavar="K",
@@ -87,74 +91,48 @@ _RECORDED = ("pursuit", "update", "duc", "iterations", "incoherence", "sigma", "
     help="The most atoms for a patch.",
 )
 @option(
-    "Coding",
+    "Method",
     "--sigma",
     type=float,
     metavar="S",
     help="The images have white noise of this deviation: code patches only down to it.",
 )
 @option(
-    "Coding",
+    "Method",
     "--gain",
     type=float,
     metavar="C",
     default=1.1,
     help="With --sigma, a patch is coded until its error is C times the noise.",
 )
+@pursuit_option
 @option(
-    "Coding",
-    "--pursuit",
-    type=click.Choice(CHOICES["pursuit"]),
-    default=Settings.pursuit,
-    help="How patches are coded in training.",
-)
-@option(
-    "Learning",
+    "Method",
     "--atoms",
     type=int,
     metavar="N",
     show_default=f"{_REDUNDANCY} x P x P",
     help="Atoms in the dictionary.",
 )
-@option("Learning", "--iterations", type=int, metavar="N", default=20, help="Training iterations.")
+@option("Method", "--iterations", type=int, metavar="N", default=20, help="Training iterations.")
+@update_option
+@duc_option
+@incoherence_option
 @option(
-    "Learning",
-    "--update",
-    type=click.Choice(CHOICES["update"]),
-    default=Settings.update,
-    help="How the atoms are updated.",
-)
-@option(
-    "Learning",
-    "--duc",
-    type=int,
-    metavar="N",
-    default=Settings.duc,
-    help="Dictionary update cycles in each iteration.",
-)
-@option(
-    "Learning",
-    "--incoherence",
-    type=float,
-    metavar="L",
-    default=Settings.incoherence,
-    help="Weight of the penalty on correlated atoms.",
-)
-@option(
-    "Learning",
+    "Method",
     "--start",
     type=click.Choice(("online", "data", "dct")),
     default="online",
     help="Start from random patches, after a few quick passes or as they are, or from the DCT.",
 )
 @option(
-    "Learning",
+    "Method",
     "--dictionary",
     type=FILE,
     metavar="FILE",
     help="Start from this saved dictionary instead.",
 )
-@threads_option("Learning")
+@threads_option("Method")
 @axes_option
 @with_console
 def command(
@@ -178,10 +156,9 @@ def command(
 
     from dldenoise.files.reading import read_picture
     from dldenoise.files.saved import save_dictionary
-    from dldenoise.jobs.inputs import find_inputs
     from dldenoise.jobs.outputs import check_output
     from dldenoise.jobs.sampling import PatchSample
-    from dldenoise.jobs.training import hold_out, train_dictionary
+    from dldenoise.jobs.training import find_training_inputs, hold_out, train_dictionary
     from dldenoise.kernels.threads import use_threads
 
     began = time.perf_counter()
@@ -192,7 +169,7 @@ def command(
         check_whole("sparsity", sparsity, 1, atoms)
     elif settings.sigma is None:
         sparsity = min(_SPARSITY, atoms, size**2 // 2)
-    items = find_inputs(inputs, with_outputs=True)
+    items = find_training_inputs(inputs)
     check_output(output, [dictionary, *(item.path for item in items)])
 
     most = math.inf if wanted == "all" else wanted + test_patches

@@ -1,7 +1,8 @@
 """Learn a dictionary from sampled patches, and measure it on others."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from dldenoise.denoising.settings import Settings
 from dldenoise.errors import InputError
 from dldenoise.files.saved import describe_colours
+from dldenoise.jobs.inputs import Input, find_inputs
+from dldenoise.jobs.names import is_saved_noise, subject
 from dldenoise.sparse.codes import squared_errors
 from dldenoise.sparse.incoherent import choose_update
 from dldenoise.sparse.learning import Learned, learn
@@ -24,6 +27,18 @@ class Trained(NamedTuple):
     train_rmse: float
     test_rmse: float | None
     history: list[float]  #: the training error after each iteration's update
+
+
+def find_training_inputs(arguments: Sequence[Path]) -> list[Input]:
+    """The images named or found. An earlier output counts only if its input is absent."""
+    items = find_inputs(arguments, with_outputs=True)
+    plain = {item.path for item in find_inputs(arguments)}
+    originals = {subject(path) for path in plain}
+    return [
+        item
+        for item in items
+        if item.path in plain or not (subject(item.path) in originals or is_saved_noise(item.path))
+    ]
 
 
 def hold_out(patches: np.ndarray, wanted: int) -> tuple[np.ndarray, np.ndarray]:

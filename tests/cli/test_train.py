@@ -81,6 +81,12 @@ def test_incoherence_shows_in_the_saved_dictionary(train, capsys):
     assert correlations[1] < 0.98 * correlations[0]
 
 
+def test_an_earlier_output_is_used_only_without_its_input(train, tmp_path):
+    (tmp_path / "photos/a.denoised.png").write_bytes((tmp_path / "photos/a.png").read_bytes())
+    (tmp_path / "photos/b.png").rename("photos/b.denoised.png")
+    assert train("photos --iterations 0")["inputs"] == ["a.png", "b.denoised.png"]
+
+
 def test_a_bad_file_is_reported_and_the_rest_are_used(train, tmp_path):
     (tmp_path / "photos/broken.png").write_bytes(b"not a picture")
     Image.new("L", (3, 30)).save("photos/thin.png")
