@@ -19,12 +19,15 @@ class Camera:
     """A sensor and the processing that follows it. Lengths are in pixels."""
 
     lens_blur: float = 0.5
+    exposure: float = 1.0
+    vignetting: float = 0.0  # how much more gain one side of the frame needs than the other
     full_well: float = 500  # electrons at white
     read_noise: float = 2.0  # electrons
     white_balance: tuple[float, float, float] = (2.0, 1.0, 1.6)
     saturation: float = 1.0  # the share of the colour matrix that is applied
     demosaicer: str = "directional"
     toe: float = 0.0  # how far the tone curve darkens shadows
+    black_point: float = 0.0  # tones under this are crushed
     shoulder: float = 0.0  # how far it flattens highlights
     chroma_smoothing: float = 1.0
     chroma_cleaning: float = 0.0  # the share of colour noise that is removed at every scale
@@ -42,12 +45,15 @@ def random_camera(random: np.random.Generator) -> Camera:
 
     return Camera(
         lens_blur=random.uniform(0.3, 1.0),
+        exposure=pick(0.5, 0.7, 1, 1, 2),
+        vignetting=pick(0, 0, 0.5),
         full_well=float(np.exp(random.uniform(np.log(250), np.log(5000)))),
         read_noise=random.uniform(1, 3),
         white_balance=(random.uniform(1.4, 2.4), 1.0, random.uniform(1.3, 2.4)),
         saturation=random.uniform(0.4, 1.1),
         demosaicer=pick("bilinear", "differences", "directional", "directional"),
         toe=random.uniform(0, 1),
+        black_point=pick(0, 0, 0.05, 0.12),
         shoulder=random.uniform(0, 0.7),
         chroma_smoothing=pick(0, 0.7, 1.2, 2.0, 3.0, 5.0),
         chroma_cleaning=pick(0, 0, 0.3, 0.5, 0.7),
@@ -65,10 +71,11 @@ def photograph(
 ) -> tuple[np.ndarray, np.ndarray]:
     """An 8-bit shot of an sRGB scene, and the same shot without noise or compression."""
     matrix = np.eye(3) + camera.saturation * (SENSOR_TO_SRGB - np.eye(3))
-    light = _blur(((scene / 255 + 0.055) / 1.055) ** 2.4, camera.lens_blur)
+    light = camera.exposure * _blur(((scene / 255 + 0.055) / 1.055) ** 2.4, camera.lens_blur)
     rows, columns = np.indices(scene.shape[:2])
     filters = np.eye(3)[rows % 2 + columns % 2]
     electrons_per_unit = camera.full_well / (filters @ camera.white_balance)
+    electrons_per_unit /= 1 + camera.vignetting * columns / columns.max()
     mosaic = np.sum(light @ np.linalg.inv(matrix).T * filters, axis=-1).clip(0)
     electrons = random.poisson(mosaic * electrons_per_unit)
     noisy = random.normal(electrons, camera.read_noise) / electrons_per_unit
@@ -78,7 +85,9 @@ def photograph(
         tones = np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
         tones *= 1 - camera.toe * 0.6 * np.exp(-tones / 0.15)
         tones += camera.shoulder * tones**2 * (1 - tones)
-        return _finish(255 * tones, camera)
+        return _finish(
+            255 * (tones - camera.black_point).clip(0) / (1 - camera.black_point), camera
+        )
 
     clean, shot = develop(mosaic), develop(noisy)
     error = shot - clean

@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from dldenoise.noise.clipping import UNBOUNDED, Bounds
+
 SIDE = 8
 AREA = SIDE * SIDE
 #: Each coefficient's vertical and horizontal index, and their sum.
@@ -21,8 +23,8 @@ NOTHING = 1e-26
 
 _COSINES = np.cos(np.pi * np.outer(np.arange(SIDE), np.arange(SIDE) + 0.5) / SIDE)
 _COSINES /= np.linalg.norm(_COSINES, axis=1, keepdims=True)
-_BASIS = np.kron(_COSINES, _COSINES)
-_SHADING = _BASIS[ORDER <= 2].T @ _BASIS[ORDER <= 2]
+BASIS = np.kron(_COSINES, _COSINES)
+_SHADING = BASIS[ORDER <= 2].T @ BASIS[ORDER <= 2]
 # Blocks overlap by half in pictures with fewer pixels than this.
 _OVERLAP_BELOW = 150_000
 _LEAST_KNOWN = 0.35
@@ -41,18 +43,24 @@ class Blocks:
     means: np.ndarray
     #: Whether a block is clear of holes, and of blocks that are constant in that colour.
     usable: np.ndarray
+    #: The share of a block's pixels that equal its least or its greatest, whichever is more.
+    ground: np.ndarray
+    #: Whether a block reaches a value at which the file clips.
+    is_clipped: np.ndarray
     #: The 8 blocks around each, shaped (8, blocks).
     neighbours: np.ndarray
     #: How many blocks cover a pixel.
     overlap: int
 
-    def colour(self, index: int) -> "Blocks":
-        """The blocks of one colour alone."""
-        arrays = ("coefficients", "means", "usable")
-        return replace(self, **{name: getattr(self, name)[index : index + 1] for name in arrays})
+    def take(self, colours: list[int]) -> "Blocks":
+        """The blocks of some colours alone."""
+        arrays = ("coefficients", "means", "usable", "ground", "is_clipped")
+        return replace(self, **{name: getattr(self, name)[colours] for name in arrays})
 
 
-def cut_blocks(windows: Sequence[np.ndarray], unit: float | None = None) -> Blocks | None:
+def cut_blocks(
+    windows: Sequence[np.ndarray], bounds: Bounds = UNBOUNDED, unit: float | None = None
+) -> Blocks | None:
     """The blocks of windows shaped (H, W, colours), or None if no window is large enough."""
     windows = [window for window in windows if min(window.shape[:2]) >= SIDE]
     # JPEG empties the fine detail of its own blocks, and moves that noise to their edges.
@@ -76,18 +84,21 @@ def cut_blocks(windows: Sequence[np.ndarray], unit: float | None = None) -> Bloc
     np.clip(pixels, -_LARGEST, _LARGEST, out=pixels)
     share = np.count_nonzero(known, axis=-1) / AREA
     holed = share < 1
-    flat = (pixels == pixels[..., :1]).all(axis=-1)
+    extremes = (pixels.min(axis=-1, keepdims=True), pixels.max(axis=-1, keepdims=True))
+    ground = np.maximum(*(np.count_nonzero(pixels == each, axis=-1) for each in extremes)) / AREA
+    flat = ground == 1
+    is_clipped = ((extremes[0] <= bounds[0] / unit) | (extremes[1] >= bounds[1] / unit))[..., 0]
     if holed.any():
         pixels[holed], flat[holed] = _fill_holes(pixels[holed], known[holed])
 
-    coefficients = (pixels.reshape(-1, AREA) @ _BASIS.T).reshape(pixels.shape)
+    coefficients = (pixels.reshape(-1, AREA) @ BASIS.T).reshape(pixels.shape)
     means = coefficients[..., 0] / SIDE
     coefficients[..., 0] = 0
     coefficients[holed] /= np.sqrt(np.maximum(share[holed], _LEAST_KNOWN))[:, None]
     usable = ~flat & ~flat[:, neighbours].any(axis=1)
     # Holes blur the spectrum, so blocks with holes serve only when there are few others.
     usable &= share >= (1 if np.mean(~holed) > np.mean(share) / 4 else _LEAST_KNOWN)
-    return Blocks(unit, coefficients, means, usable, neighbours, per_side**2)
+    return Blocks(unit, coefficients, means, usable, ground, is_clipped, neighbours, per_side**2)
 
 
 def median(values: np.ndarray) -> float:

@@ -51,7 +51,7 @@ def find_bounds(windows: Sequence[np.ndarray], value_range: Bounds | None) -> Bo
 
     def piles_up(extreme: float, neighbour: float) -> bool:
         count = np.count_nonzero(values == extreme)
-        return bool(count >= max(_LEAST_PILE, 2 * np.count_nonzero(inner == neighbour)))
+        return bool(count >= _LEAST_PILE and count >= 2 * np.count_nonzero(inner == neighbour))
 
     return (
         least if piles_up(least, inner.min()) else low,
@@ -64,7 +64,7 @@ def surviving_variance(means: np.ndarray, sigmas: np.ndarray | float, bounds: Bo
     table = clipped_normal()
     below, above = (
         np.interp(np.abs(means - bound) / sigma, table.mean, table.variance)
-        for bound, sigma in zip(bounds, np.broadcast_to(sigmas, 2), strict=True)
+        for bound, sigma in zip(bounds, np.broadcast_to(sigmas, 2).tolist(), strict=True)
     )
     return below * above
 

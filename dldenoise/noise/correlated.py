@@ -12,26 +12,27 @@ import numpy as np
 
 from dldenoise.kernels.threads import map_blocks
 from dldenoise.noise.clipping import UNBOUNDED, Bounds
+from dldenoise.noise.flux import keep_local_means
 from dldenoise.noise.model import NoiseModel, in_words
 
-_BLUR = 1.5
-# How many times too strong the denoiser is told that the noise is, at the coarsest and the finest
-# detail. Edges and JPEG blocks carry more noise than the flat places where it is measured.
-_EMPHASIS = (1.0, 1.2)
-_COLOUR_EMPHASIS = (1.3, 1.3)
+
+class _Treatment(NamedTuple):
+    """How hard a component is denoised. Fitted on `benchmarks.simulator`'s cameras."""
+
+    #: How many times too strong the denoiser is told that the noise is, at each of the frequencies
+    #: below. Edges and JPEG blocks carry more noise than the flat places where it is measured.
+    emphasis: tuple[float, ...]
+    blotch_threshold: float
+
+
+_EMPHASIS_FREQUENCIES = (0.05, 0.2, 0.45)
+_BRIGHTNESS = _Treatment((0.9, 1.1, 1.3), 1.6)
+_COLOUR = _Treatment((1.3, 1.3, 1.3), 1.8)
 # Values this many times the noise past the picture's range, such as marks for missing data, stay
 # out of the filter, whose rounding errors would spread them.
 _WILD = 1e5
 #: Where `parameters` lists the spectrum, in cycles a pixel.
 _LISTED = np.array([0, 1, 2, 4, 8, 16, 24, 32]) / 64
-
-
-class _Tangent(NamedTuple):
-    """The tone curve's tangent at each pixel's local mean."""
-
-    mean: np.ndarray
-    tone: np.ndarray
-    strength: np.ndarray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,64 +78,73 @@ class CorrelatedNoise(NoiseModel):
         return np.einsum("fay,cyx,fax->cf", down, self.spectra, across) / len(angles)
 
     def whiten(self, pixels: np.ndarray) -> np.ndarray:
-        planes = self._tame(pixels)
-
-        def even_out(colour: int) -> np.ndarray:
-            tangent = self._tangent(planes[colour], colour)
-            return tangent.tone + (planes[colour] - tangent.mean) / tangent.strength
-
-        even = np.stack(map_blocks(even_out, range(len(planes))))
-        return np.moveaxis(self._filter(even, np.divide), 0, -1)
-
-    def _unwhiten(self, denoised: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-        planes, even = self._tame(pixels), self._filter(np.moveaxis(denoised, -1, 0), np.multiply)
-
-        def untone(colour: int) -> np.ndarray:
-            tangent = self._tangent(planes[colour], colour)
-            wild_part = pixels[..., colour] - planes[colour]
-            return tangent.mean + (even[colour] - tangent.tone) * tangent.strength + wild_part
-
-        return np.stack(map_blocks(untone, range(len(planes))), axis=-1)
-
-    def _tame(self, pixels: np.ndarray) -> np.ndarray:
-        reach = _WILD * self.spectra.max()
-        planes = np.moveaxis(pixels, -1, 0).astype(float, order="C")
-        return planes.clip(self.knots.min() - reach, self.knots.max() + reach, out=planes)
-
-    def _tangent(self, plane: np.ndarray, colour: int) -> _Tangent:
-        """Noise goes through the tangent, as the curve itself would bias its mean."""
-        from scipy import ndimage
-
-        knots, strengths = self.knots[colour], self.strengths[colour]
-        tones = np.cumsum(
-            np.diff(knots, prepend=knots[0]) * 2 / (strengths + np.roll(strengths, 1))
-        )
-        mean = ndimage.gaussian_filter(plane, _BLUR, axes=(-2, -1), truncate=2.5)
-        mean.clip(knots[0], knots[-1], out=mean)
-        # As one complex table, both are read with one search.
-        found = np.interp(mean, knots, tones + 1j * strengths)
-        return _Tangent(mean, found.real, found.imag)
-
-    def _filter(self, planes: np.ndarray, apply: np.ufunc) -> np.ndarray:
-        """Divide or multiply by the spectra. Cosines mirror the edges, so this inverts exactly."""
+        # SciPy is slow to import, and the other models do without it.
         from scipy import fft
 
-        size = self.spectra.shape[-1]
-        down, across = (
-            interpolation(np.arange(side) * (size - 1) / side, size) for side in planes.shape[-2:]
-        )
-        radii = np.hypot.outer(*[np.linspace(0, 1, size)] * 2)
-        components = np.tensordot(self.basis, planes, 1) if self.mixes_colours else planes
+        components = self._even_components(pixels)
 
-        def filter_one(index: int) -> np.ndarray:
-            emphasis = _COLOUR_EMPHASIS if index and self.mixes_colours else _EMPHASIS
-            table = self.spectra[index] if self.spectra[index].any() else self.spectra.max(axis=0)
-            response = down @ (table * np.interp(radii, (0, 1), emphasis)) @ across.T
-            cosines = fft.dctn(components[index], axes=(-2, -1))
-            return fft.idctn(apply(cosines, response, out=cosines), axes=(-2, -1), overwrite_x=True)
+        def flatten(at: tuple[int, ...]) -> None:
+            cosines = fft.dctn(components[at], norm="ortho")
+            cosines /= self._response(at[0], cosines.shape)
+            components[at] = fft.idctn(cosines, norm="ortho", overwrite_x=True)
 
-        filtered = np.stack(map_blocks(filter_one, range(len(components))))
-        return np.tensordot(self.basis.T, filtered, 1) if self.mixes_colours else filtered
+        map_blocks(flatten, np.ndindex(components.shape[:-2]))
+        return np.moveaxis(self._mix(self.basis.T, components), 0, -1)
+
+    def _unwhiten(self, denoised: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+        from scipy import fft
+
+        from dldenoise.noise.blotches import remove_blotches
+
+        clean = self._mix(self.basis, np.moveaxis(denoised, -1, 0))
+        components = self._even_components(pixels)
+
+        def recolour(at: tuple[int, ...]) -> None:
+            cosines, noisy = (fft.dctn(each[at], norm="ortho") for each in (clean, components))
+            response = self._response(at[0], cosines.shape)
+            noisy /= response
+            remove_blotches(cosines, noisy, self._treatment(at[0]).blotch_threshold)
+            cosines *= response
+            components[at] = fft.idctn(cosines, norm="ortho", overwrite_x=True)
+
+        map_blocks(recolour, np.ndindex(components.shape[:-2]))
+        values, tones = self._tone_curves
+        restored = _through_curves(self._mix(self.basis.T, components), tones, values)
+        restored = np.moveaxis(restored, 0, -1)
+        np.copyto(restored, pixels, where=(pixels < values[:, 0]) | (pixels > values[:, -1]))
+        if self.mixes_colours:
+            # A photo's curve is gentle, and its local means are the very blotches to remove.
+            return restored
+        return keep_local_means(restored, pixels, 20 * self.sigmas)
+
+    def _even_components(self, pixels: np.ndarray) -> np.ndarray:
+        tones = _through_curves(np.moveaxis(pixels, -1, 0), *self._tone_curves)
+        return self._mix(self.basis, tones)
+
+    def _mix(self, rows: np.ndarray, planes: np.ndarray) -> np.ndarray:
+        return np.tensordot(rows, planes, 1) if self.mixes_colours else planes
+
+    def _treatment(self, component: int) -> _Treatment:
+        return _COLOUR if component and self.mixes_colours else _BRIGHTNESS
+
+    def _response(self, component: int, shape: tuple[int, ...]) -> np.ndarray:
+        """The noise that the denoiser is told of, at each cosine of a plane."""
+        table = self.spectra[component]
+        table, size = table if table.any() else self.spectra.max(axis=0), len(table)
+        radii = np.hypot.outer(np.linspace(0, 0.5, size), np.linspace(0, 0.5, size))
+        table = table * np.interp(radii, _EMPHASIS_FREQUENCIES, self._treatment(component).emphasis)
+        down, across = (interpolation(np.arange(side) * (size - 1) / side, size) for side in shape)
+        return down @ table @ across.T
+
+    @cached_property
+    def _tone_curves(self) -> tuple[np.ndarray, np.ndarray]:
+        """Values, and tones in which the noise is even. Straight lines carry on both ends."""
+        reach = _WILD * self.spectra.max()
+        values = np.hstack([self.knots[:, :1] - reach, self.knots, self.knots[:, -1:] + reach])
+        strengths = np.pad(self.strengths, [(0, 0), (1, 1)], mode="edge")
+        rises = 2 * np.diff(values) / (strengths[:, 1:] + strengths[:, :-1])
+        rises = np.insert(rises, 0, -rises[:, 0], axis=1)
+        return values, np.cumsum(rises, axis=1)
 
     def parameters(self) -> dict[str, Any]:
         return super().parameters() | {
@@ -156,6 +166,11 @@ class CorrelatedNoise(NoiseModel):
             text += f", and of {in_words(self.spectrum_at(np.array([0.02]))[1:].max())} in colour"
             text += " blotches"
         return text
+
+
+def _through_curves(planes: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    curves = zip(planes, before, after, strict=True)
+    return np.stack(map_blocks(lambda curve: np.interp(*curve), curves))
 
 
 def interpolation(positions: np.ndarray, count: int) -> np.ndarray:

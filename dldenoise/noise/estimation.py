@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dldenoise.noise.blocks import Blocks, cut_blocks
+from dldenoise.noise.blocks import Blocks, cut_blocks, median
 from dldenoise.noise.clipping import Bounds, find_bounds, surviving_variance
 from dldenoise.noise.correlated import CorrelatedNoise
 from dldenoise.noise.levels import FINE, Floor, Survey, find_floor, read_by_brightness
@@ -18,8 +18,9 @@ from dldenoise.noise.white import WhiteNoise
 OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
 # The chi-square by which a rising line must beat a constant.
 _POISSON_EVIDENCE = 25
-# How many times stronger than in the finest detail correlated noise must be over all.
-_CORRELATED_EXCESS = 1.1
+# The spectrum may find this many times what a plain model reads in the finest detail, and that
+# model still stands. More is correlated noise. Less means that even the finest detail is texture.
+_PLAIN = (0.8, 1.1)
 _LEAST_BLOCKS = 40
 
 
@@ -30,6 +31,8 @@ class _Colour(NamedTuple):
     floor: Floor
     line: Line = Line(0.0, 0.0)
     evidence: float = 0.0
+    #: Whether the quiet blocks of most brightnesses hold more in the middle band than the fine.
+    is_tilted: bool = False
 
 
 def measure_noise(
@@ -42,13 +45,16 @@ def measure_noise(
     """The noise model of a picture, from windows shaped (H, W, colours). NaN pixels are ignored."""
     bounds = find_bounds(windows, value_range)
     count = windows[0].shape[-1]
-    if sigma is not None or (blocks := cut_blocks(windows)) is None:
+    if sigma is not None or (blocks := _cut_colours(windows, bounds)) is None:
         return WhiteNoise(np.full(count, float(sigma or 0)), bounds)
     surveys = [Survey.of(blocks, colour, bounds) for colour in range(count)]
     colours = [_Colour(survey, find_floor(survey)) for survey in surveys]
     white = WhiteNoise(blocks.unit * np.sqrt([each.floor.variance for each in colours]), bounds)
     if kind == "white" or white.sigma == 0:
         return white
+    is_tilted = any(each.floor.is_tilted for each in colours)
+    if kind == "auto" and is_tilted and _is_drawing(blocks):
+        return WhiteNoise(np.zeros(count), bounds)
 
     colours = [_with_line(each) if each.floor.variance else each for each in colours]
     poisson = _poisson_model(colours, blocks.unit, bounds)
@@ -57,12 +63,13 @@ def measure_noise(
         return poisson
     plain = poisson if is_poisson else white
     is_shared = _colours_share_noise(blocks, colours)
-    if kind == "auto":
-        is_tilted = any(each.floor.is_tilted for each in colours)
-        if not (is_shared or is_tilted) or blocks.usable.any(axis=0).sum() < _LEAST_BLOCKS:
-            return plain
+    is_tilted |= is_poisson and any(each.is_tilted for each in colours)
+    has_spectrum = (is_shared or is_tilted) and blocks.usable.any(axis=0).sum() >= _LEAST_BLOCKS
+    if kind == "auto" and not has_spectrum:
+        return plain
     correlated, excess = _correlated_model(windows, blocks, colours, plain, is_shared)
-    return correlated if kind != "auto" or is_shared or excess > _CORRELATED_EXCESS else plain
+    is_plain = kind == "auto" and not is_shared and _PLAIN[0] < excess < _PLAIN[1]
+    return plain if is_plain else correlated
 
 
 def _with_line(colour: _Colour) -> _Colour:
@@ -87,15 +94,35 @@ def _with_line(colour: _Colour) -> _Colour:
     )
     # A few counts look much like white noise that is mostly clipped. Photons are the likelier.
     mostly_clipped = np.mean(white(readings.means) < 0.8 * variance) > 0.5
-    return colour._replace(line=line, evidence=evidence + _POISSON_EVIDENCE * mostly_clipped)
+    darkest, brightest = line.gain * (readings.means[[0, -1]] - line.offset)
+    evidence = (evidence + _POISSON_EVIDENCE * mostly_clipped) * (brightest > 1.1 * darkest)
+    return _Colour(survey, colour.floor, line, evidence, median(readings.tilts) > 1.1)
 
 
 def _poisson_model(colours: Sequence[_Colour], unit: float, bounds: Bounds) -> PoissonNoise:
     gains, offsets = unit * np.array([each.line for each in colours]).T
     surveys = [each.survey for each in colours]
     means = unit * np.array([s.means[s.usable].sum() / max(s.usable.sum(), 1) for s in surveys])
-    low = min(Line(*line).clipping(bounds)[0] for line in zip(gains, offsets, strict=True))
-    return PoissonNoise(gains, offsets, means, (low, bounds[1]))
+    lines = [Line(*line) for line in zip(gains, offsets, strict=True) if line[0]]
+    lows, highs = zip(bounds, *(line.clipping(bounds) for line in lines), strict=True)
+    return PoissonNoise(gains, offsets, means, (min(lows), max(highs)))
+
+
+def _is_drawing(blocks: Blocks) -> bool:
+    """Whether nearly every block is strokes on an even ground, as in text and diagrams."""
+    is_marked = blocks.ground < 1
+    by_bare_ground = ~is_marked[:, blocks.neighbours].all(axis=1)
+    return bool(np.mean(((blocks.ground > 0.25) | by_bare_ground)[is_marked]) > 0.8)
+
+
+def _cut_colours(windows: Sequence[np.ndarray], bounds: Bounds) -> Blocks | None:
+    """A grey picture saved as colour is cut once, so that its colours stay exactly equal."""
+    count = windows[0].shape[-1]
+    planes = ((each[..., 0], each[..., index]) for each in windows for index in range(1, count))
+    if count == 1 or not all(np.array_equal(*pair, equal_nan=True) for pair in planes):
+        return cut_blocks(windows, bounds)
+    grey = cut_blocks([window[..., :1] for window in windows], bounds)
+    return grey and grey.take([0] * count)
 
 
 def _is_grey(blocks: Blocks) -> bool:
@@ -153,4 +180,4 @@ def _measure_alone(
         photons = np.maximum((knots - colour.line.offset) / colour.line.gain, 0) + 0.1
         curve = Curve(knots, np.sqrt(photons / photons.mean()))
     own = [window[..., index : index + 1] for window in windows]
-    return measure_spectra(own, blocks.colour(index), np.eye(1), curve)
+    return measure_spectra(own, blocks.take([index]), np.eye(1), curve)

@@ -19,6 +19,7 @@ _QUIET = 1.1
 # Gaussian noise gives one block in a million more than this times the median. Stars do.
 _OUTLIER = 3.5
 _MOST_STEPS = 10
+_LEAST_SURVIVING = 0.5
 # Natural detail is several times weaker in the fine band than in the middle one.
 _LEAK = 0.2
 
@@ -63,6 +64,8 @@ class Readings(NamedTuple):
     means: np.ndarray
     variances: np.ndarray
     errors: np.ndarray
+    #: The middle band's power over the fine band's.
+    tilts: np.ndarray
 
     def misfits(self, predicted: np.ndarray) -> np.ndarray:
         """By how many standard errors each reading differs from a prediction."""
@@ -86,12 +89,13 @@ class Floor(NamedTuple):
 def find_floor(survey: Survey) -> Floor:
     """Read the fine band in the quietest few blocks, and in all others that are as good as flat."""
     quiet = among = np.flatnonzero(survey.usable)
-    variance = median(survey.fine[among]) if len(among) else 0.0
-    for _ in range(3):
+    powers = np.sort(survey.fine[among])
+    variance = powers[len(powers) // 5] if len(powers) else 0.0
+    for _ in range(4):
         if variance <= NOTHING:
             return Floor(0.0, quiet)
         share = surviving_variance(survey.means, np.sqrt(variance), survey.bounds)
-        clear = among[share[among] >= 0.8 * median(share[among])]
+        clear = among[share[among] >= min(_LEAST_SURVIVING, median(share[among]))]
         activity = survey.activity(share, own_weight=0.4)[clear]
         order = np.argsort(activity, kind="stable")
         powers = (survey.fine / share)[clear[order]]
@@ -142,6 +146,8 @@ def read_by_brightness(survey: Survey, expected: np.ndarray) -> Readings:
     among = np.flatnonzero(survey.usable)
     # A lone photon lifts every band of its block, so a block's own power counts for little here.
     activity = survey.activity(expected, own_weight=0.15)
+    if not len(among):
+        return Readings(*np.empty((4, 0)))
     rows = []
     for step in brightness_steps(survey.means[among], _LEAST_BLOCKS * survey.overlap):
         group = among[step]
@@ -151,12 +157,13 @@ def read_by_brightness(survey: Survey, expected: np.ndarray) -> Readings:
         kept = powers <= 2 * _OUTLIER * median(powers)
         quiet, powers = quiet[kept], powers[kept]
         if (variance := powers.mean()) > NOTHING:
-            # Detail fades with frequency, so a tilted spectrum tells how much of it leaked in.
-            tilt = survey.middle[quiet].sum() / survey.fine[quiet].sum() - 1
+            tilt = survey.middle[quiet].sum() / survey.fine[quiet].sum()
             chance = max(powers.var() / variance**2, 2 / FINE.sum()) / len(quiet)
-            error = np.sqrt(chance * np.sqrt(survey.overlap) + (0.3 * tilt) ** 2 + 0.02**2)
-            rows.append((survey.means[quiet].mean(), variance, error))
-    means, variances, errors = np.reshape(rows, (-1, 3)).T
+            rows.append((survey.means[quiet].mean(), variance, chance, tilt))
+    means, variances, chances, tilts = np.reshape(rows, (-1, 4)).T
+    # Detail fades with frequency, so a spectrum tilted past the others tells how much leaked in.
+    leaks = 0.3 * (tilts / max(np.sort(tilts)[len(tilts) // 4 :][:1].sum(), 1) - 1)
+    errors = np.sqrt(chances * np.sqrt(survey.overlap) + leaks**2 + 0.02**2)
     # In a dark background the quietest blocks are those that caught no photon, and read too low.
     doubt = 0.02 * variances.sum() / max(len(rows), 1)
-    return Readings(means, variances, errors * (variances + doubt))
+    return Readings(means, variances, errors * (variances + doubt), tilts)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dldenoise.noise.clipping import UNBOUNDED, Bounds, surviving_variance
+from dldenoise.noise.flux import FLUX_HALO, keep_local_means
 from dldenoise.noise.levels import Readings
 from dldenoise.noise.model import NoiseModel, divisors, in_words
 
@@ -38,6 +39,10 @@ class PoissonNoise(NoiseModel):
     def sigmas(self) -> np.ndarray:
         return self.sigmas_at(self.means)
 
+    @property
+    def halo(self) -> int:
+        return FLUX_HALO
+
     def sigmas_at(self, values: np.ndarray) -> np.ndarray:
         return np.sqrt(self.gains) * np.sqrt(np.maximum(values - self.offsets, 0))
 
@@ -45,7 +50,8 @@ class PoissonNoise(NoiseModel):
         return _anscombe((pixels - self.offsets) / divisors(self.gains))
 
     def _unwhiten(self, denoised: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-        return _unbiased_inverse(denoised) * divisors(self.gains) + self.offsets
+        restored = unbiased_inverse(denoised) * divisors(self.gains) + self.offsets
+        return keep_local_means(restored, pixels, 20 * (self.sigmas + self.gains))
 
     def parameters(self) -> dict[str, Any]:
         return super().parameters() | {"gain": self.gains.tolist(), "offset": self.offsets.tolist()}
@@ -62,7 +68,8 @@ def _anscombe(photons: np.ndarray) -> np.ndarray:
     return 2 * np.sqrt(np.maximum(photons, 0) + _SHIFT) + np.minimum(photons, 0) / math.sqrt(_SHIFT)
 
 
-def _unbiased_inverse(roots: np.ndarray) -> np.ndarray:
+def unbiased_inverse(roots: np.ndarray) -> np.ndarray:
+    """The photon rates whose counts have these mean roots."""
     floor = 2 * math.sqrt(_SHIFT)
     above = np.maximum(roots, floor)
     photons = (above / 2) ** 2 + np.interp(above, *_inverse_corrections())
@@ -85,9 +92,15 @@ class Line(NamedTuple):
     offset: float
 
     def clipping(self, bounds: Bounds) -> Bounds:
-        """The bounds that bias the mean. Counts that pile up at zero photons are not clipped."""
+        """The bounds whose bias can be corrected: those where the noise is near to Gaussian.
+
+        Counts that pile up at zero photons are not clipped at all.
+        """
         low, high = bounds
-        return (low if low - self.offset > self.gain else -math.inf), high
+        return (
+            low if low - self.offset > self.gain else -math.inf,
+            high if high - self.offset > 10 * self.gain else math.inf,
+        )
 
     def surviving(self, means: np.ndarray, bounds: Bounds) -> np.ndarray:
         bounds = self.clipping(bounds)
@@ -101,7 +114,8 @@ class Line(NamedTuple):
 
 def fit_line(readings: Readings, bounds: Bounds) -> Line:
     """The rising line through the readings, giving little weight to those that stray from it."""
-    means, shares, trust = readings.means, 1.0, 1.0
+    means = readings.means
+    shares = trust = np.ones(len(means))
     for _ in range(5):
         variances = readings.variances / shares
         weights = trust * (shares / readings.errors) ** 2

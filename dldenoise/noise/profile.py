@@ -40,7 +40,7 @@ def measure_profile(windows: Sequence[np.ndarray], model: NoiseModel) -> Profile
             # The fine band no longer stands for the rest, so take all but the shading.
             whole = np.mean(blocks.coefficients[colour][:, ORDER > 1] ** 2, axis=1)
             survey = replace(survey, fine=whole)
-        means, variances, _ = read_by_brightness(survey, strength**2)
+        means, variances, *_ = read_by_brightness(survey, strength**2)
         by_brightness.append((blocks.unit * means, blocks.unit * np.sqrt(variances)))
     basis = model.basis if isinstance(model, CorrelatedNoise) else np.eye(len(strengths))
     levels = blocks.unit * np.sqrt(Rings.of(blocks, basis, strengths).quietest().variances)

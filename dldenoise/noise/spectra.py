@@ -12,18 +12,19 @@ from dldenoise.noise.blocks import SIDE, Blocks, cut_blocks
 from dldenoise.noise.correlated import interpolation
 from dldenoise.noise.levels import brightness_steps, without_leak
 from dldenoise.noise.rings import FREQUENCIES, Rings
+from dldenoise.noise.texture import texture_excess
 
 KNOTS = 33
 _BINNING = 4
 _FREQUENCIES = np.concatenate([FREQUENCIES[:2] / _BINNING, FREQUENCIES])
 _STEPS = 32
-# The weights of `Rings.signs_of_texture`, their threshold, and the discount's depth by frequency.
-_SIGN_WEIGHTS, _SIGN_THRESHOLD = np.array([3.6, 2.0, 0.56, 0.75]), 1.4
-_DEPTH = np.array([1, 1, 1, 0.92, 0.85, 0.77, 0.7, 0.62, 0.55])
-_COLOUR_DEPTH = 0.26
-# How far each of the four coarsest readings may exceed the next. Past that it is the picture.
-_BRIGHTNESS_RISE = np.array([1.1, 1.15, 1.2, 1.4])
-_COLOUR_RISE = np.array([1.4, 2.2, 2.2, 2.2])
+_MOST_STRENGTH = 3
+# How much of the discount for texture applies: by ring, to colour, and to the white floor.
+_DEPTH = np.linspace(1, 1.2, 9)
+_COLOUR_DEPTH, _FLOOR_DEPTH = 0.36, 0.5
+# For brightness and for colour: how far, as a logarithm, each of the four coarsest readings may
+# exceed the next, and what share of that one's own rise it may add.
+_RISES = [([0.05, 0.05, 0.1, 0.15], 0.3), ([0.3, 0.4, 0.7, 0.7], 0.8)]
 # The filter's range, within a component and between them.
 _WEAKEST, _WEAKEST_COMPONENT = 0.03, 0.01
 
@@ -49,18 +50,15 @@ def measure_spectra(
     curve = curve or _fit_curve(blocks, basis)
     rings = Rings.of(blocks, basis, curve.at(blocks.means))
     quiet = rings.quietest()
-    signs = rings.signs_of_texture(quiet)
-    texture = np.logaddexp(0, 4 * (signs @ _SIGN_WEIGHTS - _SIGN_THRESHOLD)) / 4
+    texture = texture_excess(blocks, rings, quiet)
 
     fine = np.sqrt(quiet.variances)
     coarse = _read_blotches(windows, blocks.unit, basis, curve, fine[:, :2])
     levels = np.hstack([coarse, fine])
-    rises = np.array([_BRIGHTNESS_RISE] + [_COLOUR_RISE] * (len(levels) - 1))
-    for ring in reversed(range(rises.shape[1])):
-        least = levels[:, ring + 1] if ring < 2 else 0
-        levels[:, ring] = levels[:, ring].clip(least, rises[:, ring] * levels[:, ring + 1])
+    levels = np.array([_level_out(row, *_RISES[min(at, 1)]) for at, row in enumerate(levels)])
     # Whatever else is texture, a spectrum that levels out at the finest rings is noise there.
     floor = np.sqrt(without_leak(quiet.variances[:, -1], quiet.variances[:, -3]))[:, None]
+    floor *= np.exp(-texture * _FLOOR_DEPTH * np.log(fine[:, -3:-2] / fine[:, -1:]).clip(0, 1))
     depth = np.array([_DEPTH] + [np.full_like(_DEPTH, _COLOUR_DEPTH)] * (len(levels) - 1))
     levels = np.maximum(levels * np.exp(-texture * depth), np.minimum(levels, floor))
     excess = float(np.max(np.sqrt(np.mean(levels[:, 3:] ** 2, axis=1)) / fine[:, -1]))
@@ -74,6 +72,17 @@ def measure_spectra(
         strengths = np.minimum(strengths, strengths ** np.exp(-texture))
     skew = rings.skew(quiet) * np.exp(-texture)
     return Curve(curve.knots, strengths), _spread(scale * levels, skew), excess
+
+
+def _level_out(levels: np.ndarray, rises: list[float], carried: float) -> np.ndarray:
+    """Noise rises ever more slowly toward low frequencies. Past that, it is the picture."""
+    logarithms = np.log(levels)
+    for ring in reversed(range(len(rises))):
+        finer, finest = logarithms[ring + 1 : ring + 3]
+        most = finer + rises[ring] + carried * max(finer - finest, 0)
+        # The binned picture's readings are too few to be believed when they fall.
+        logarithms[ring] = np.clip(logarithms[ring], finer if ring < 2 else -np.inf, most)
+    return np.exp(logarithms)
 
 
 def _fit_curve(blocks: Blocks, basis: np.ndarray) -> Curve:
@@ -105,13 +114,15 @@ def _fit_curve(blocks: Blocks, basis: np.ndarray) -> Curve:
         fitted = np.linalg.solve(weighted @ shares + stiffness, weighted @ readings)
         above = np.maximum(readings - shares @ fitted, 0)
         weights = 1 / doubts / (1 + above**2 / (doubts + 0.01))
-    return Curve(knots, np.exp(fitted - np.mean(shares @ fitted)))
+    # Small print and the like are dark, even and busy, and would pass for noise in the shadows.
+    typical = np.sort(np.interp(means[rings.among], knots, fitted))[len(rings.among) // 5]
+    return Curve(knots, np.minimum(np.exp(fitted - typical), _MOST_STRENGTH))
 
 
 def span_of(means: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Points at these shares of the way from the darkest blocks to the brightest, but for a few."""
     low, high = np.sort(means)[[len(means) // 500, -1 - len(means) // 500]]
-    return low + shares * (high - low or 1)
+    return low + shares * max(high - low, 1e-6 * abs(low), 1e-9)
 
 
 def _read_blotches(
@@ -122,7 +133,7 @@ def _read_blotches(
     fallback: np.ndarray,
 ) -> np.ndarray:
     """The noise at the two coarsest rings of the binned picture."""
-    blocks = cut_blocks([_binned(window) for window in windows], unit)
+    blocks = cut_blocks([_binned(window) for window in windows], unit=unit)
     if blocks is None or blocks.usable.any(axis=0).sum() < 8:
         return fallback[:, [0, 0]]
     quiet = Rings.of(blocks, basis, curve.at(blocks.means)).quietest(least=12)
@@ -132,8 +143,8 @@ def _read_blotches(
 def _binned(window: np.ndarray) -> np.ndarray:
     height, width = (side // _BINNING for side in window.shape[:2])
     whole = window[: height * _BINNING, : width * _BINNING] / _BINNING**2
-    rows = sum(whole[start::_BINNING] for start in range(_BINNING))
-    return sum(rows[:, start::_BINNING] for start in range(_BINNING))
+    rows = whole.reshape(height, _BINNING, width, _BINNING, window.shape[2]).sum(axis=1)
+    return np.einsum("yxbc->yxc", rows)
 
 
 def _spread(levels: np.ndarray, skew: np.ndarray) -> np.ndarray:
