@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from threadpoolctl import threadpool_limits
 
 import dldenoise
 from benchmarks.common import (
@@ -131,6 +132,39 @@ def compare_speed(clean, noisy):
     print(f"BLAS, ours: {sides[0][1]}. SPAMS's side: {sides[1][1]}.\n")
 
 
+def time_kernels(noisy):
+    """Seconds on one and two threads, and the arithmetic rates of OMP and of a matrix product."""
+    signals, atoms = coding_problem(noisy, 8, 256, 200_000)
+    bound = GAIN * SIGMA * 8
+    busy = signals[np.linalg.norm(signals, axis=1) > bound]
+    jobs = {
+        "Barbara, all patches": partial(our_ksvd, noisy),
+        "Barbara, defaults": partial(dldenoise.denoise, noisy, SIGMA, refine=False),
+        "Coding to the error bound": partial(dldenoise.sparse_encode, busy, atoms, max_error=bound),
+    }
+    times = {
+        name: [time_warm(partial(job, threads=threads), 5).seconds for threads in (1, 2)]
+        for name, job in jobs.items()
+    }
+    square = np.ones((1500, 1500), np.float32)
+    with threadpool_limits(1):
+        machine = 2 * 1500**3 / time_warm(lambda: square @ square, 5).seconds
+    return times, 2 * len(busy) * atoms.size / times["Coding to the error bound"][0], machine
+
+
+def report_efficiency(noisy):
+    times, ours, machine = run_isolated(time_kernels, noisy, environment=fastest_blas()).result
+    rows = [
+        [name, f"{one:.3f}", f"{two:.3f}", f"{one / two:.2f}×"]
+        for name, (one, two) in times.items()
+    ]
+    print_table("Threads (target: 1.8×)", ["Job", "1 thread, s", "2 threads, s", "Gain"], rows)
+    print(
+        f"Coding, with only its correlations counted, does {ours / 1e9:.0f} GFLOP/s on one core: "
+        f"{ours / machine:.0%} of a large matrix product's {machine / 1e9:.0f}.\n"
+    )
+
+
 def compare_quality(clean, noisy):
     def score(image, **options):
         options = {"refine": False, "threads": THREADS, **options}
@@ -154,3 +188,4 @@ if __name__ == "__main__":
     barbara = load_image()
     compare_quality(barbara, add_noise(barbara, SIGMA))
     compare_speed(barbara, add_noise(barbara, SIGMA))
+    report_efficiency(add_noise(barbara, SIGMA))

@@ -1,10 +1,12 @@
 """`DictionaryLearner` against its peers, and against itself: `make bench-learning`.
 
-About three minutes, most of it scikit-learn's.
+scikit-learn's ten passes would take minutes more, so it gets one unless `--full` is given.
 """
 
+import sys
 import tracemalloc
 import warnings
+from functools import partial
 
 import numpy as np
 from sklearn.decomposition import MiniBatchDictionaryLearning
@@ -15,7 +17,7 @@ from benchmarks.patch_sets import make_problem
 from dldenoise import DictionaryLearner
 
 THREADS, PASSES = 2, 10
-#: The best weight of an L1 penalty for either online peer, among 15, 30, 60 and 100.
+#: The weight of the L1 penalty: of 15, 30 and 60, the one that gives SPAMS its lowest test error.
 PENALTY = 30
 
 
@@ -64,10 +66,11 @@ def spams_l1(problem, signals):
     return spams_l0(problem, signals, mode=2)
 
 
-def scikit_learn(problem, signals):
-    """One pass, since ten take many minutes."""
+def scikit_learn(passes, problem, signals):
     options = {"dict_init": problem.start, "tol": 0, "max_no_improvement": None, "random_state": 0}
-    learner = MiniBatchDictionaryLearning(len(problem.start), alpha=PENALTY, max_iter=1, **options)
+    learner = MiniBatchDictionaryLearning(
+        len(problem.start), alpha=PENALTY, max_iter=passes, **options
+    )
     with warnings.catch_warnings(action="ignore"):
         return learner.fit(signals).components_
 
@@ -77,7 +80,7 @@ def time_learner(learn, problem, repeats):
     return time_warm(lambda: learn(problem, problem.train), repeats, warm_up=False)
 
 
-def compare_peers():
+def compare_peers(passes):
     problem = make_problem(8)
     numpy_blas, spams_blas = fastest_blas(), fastest_blas(probe_spams)
 
@@ -95,7 +98,12 @@ def compare_peers():
         ("Ours: the defaults, with 10 iterations", run(ours_default, 2), None, ""),
         ("spams.trainDL: 6 atoms, 10 passes", run(spams_l0, 3, spams_blas), online, "≥ 5×"),
         ("spams.trainDL: L1, 10 passes", run(spams_l1, 1, spams_blas), online, ""),
-        ("MiniBatchDictionaryLearning: 1 pass only", run(scikit_learn, 1), online, ""),
+        (
+            f"MiniBatchDictionaryLearning: {passes} of 10 passes",
+            run(partial(scikit_learn, passes), 1),
+            online,
+            "",
+        ),
     ]
     print_table(
         f"Figure 1's problem, {THREADS} threads",
@@ -135,7 +143,7 @@ def scale(count):
 
 
 if __name__ == "__main__":
-    compare_peers()
+    compare_peers(PASSES if "--full" in sys.argv else 1)
     print_table(
         "Figure 2's problem: CoefROMP with 2 DUCs reaches the training RMSE of 30 OMP iterations",
         ["Patches", "RMSE", "OMP, s", "Iterations", "CoefROMP, s", "Faster by", "Target"],

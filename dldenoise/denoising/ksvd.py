@@ -90,7 +90,7 @@ def denoise_patches(
     bound = settings.gain * math.sqrt(flat.shape[1])
     rows, columns = (grid(length, size, step) for length in image.shape[1:])
     atoms = pad_atoms(dictionary, image.dtype)
-    code = Coder(Pursuit("omp", max_error=bound), flat)
+    code = Coder(Pursuit("omp", max_error=bound, meets_bound=False), flat)
 
     def rebuild(band: slice) -> np.ndarray:
         corners = (rows[band, None] * image.shape[2] + columns).ravel()

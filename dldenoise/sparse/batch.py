@@ -3,13 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from dldenoise.kernels.memory import aligned_empty
-from dldenoise.sparse.correlation import STRIP_SIGNALS
+from dldenoise.sparse.correlation import STRIP_SIGNALS, Atoms
 
-#: Signals that are correlated together, and coded while their correlations are still in cache.
-BATCH = 4 * STRIP_SIGNALS
+_CACHED_BYTES = 2**17
 
 
 class Rules(NamedTuple):
@@ -17,6 +15,7 @@ class Rules(NamedTuple):
 
     most_atoms: int
     bound: float  #: on the squared error; −∞ for none
+    most_energy: float  #: a signal with a larger squared length needs more precision
     rounding: float  #: a correlation below this share of the signal's length means nothing
     least_distance: float  #: an atom this near (squared) to the support's span adds only rounding
     rounds: int  #: CoefROMP's most rounds of adding and pruning; 0 is plain OMP
@@ -27,7 +26,7 @@ class Rules(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """A row for each of the signals that are being coded."""
+    """A row for each signal that is correlated, and then coded while that is still in cache."""
 
     signals: np.ndarray  #: which of the block's signals it is
     correlations: np.ndarray  #: with every atom
@@ -38,14 +37,16 @@ class Batch(NamedTuple):
     weights: np.ndarray  #: their coefficients, as unit atoms
 
 
-def new_batch(capacity: int, width: int, dtype: DTypeLike) -> Batch:
-    """Room for codes of up to `capacity` of `width` atoms."""
+def new_batch(capacity: int, atoms: Atoms) -> Batch:
+    """Room for codes of up to `capacity` atoms."""
+    # Each batch reads the whole dictionary, so a large one is better read by more signals at once.
+    rows = STRIP_SIGNALS * (2 if atoms.panels.nbytes <= _CACHED_BYTES else 6)
     return Batch(
-        np.empty(BATCH, np.int64),
-        aligned_empty((BATCH, width), dtype),
-        np.empty(BATCH),
-        np.empty(BATCH, np.int8),
-        np.empty(BATCH, np.int64),
-        np.empty((BATCH, capacity), np.int64),
-        np.empty((BATCH, capacity), dtype),
+        np.empty(rows, np.int64),
+        aligned_empty((rows, len(atoms.gram)), atoms.gram.dtype),
+        np.empty(rows),
+        np.empty(rows, np.int8),
+        np.empty(rows, np.int64),
+        np.empty((rows, capacity), np.int64),
+        np.empty((rows, capacity), atoms.gram.dtype),
     )

@@ -5,7 +5,7 @@ import numpy as np
 from dldenoise.kernels.compiling import kernel
 from dldenoise.kernels.lanes import element, put
 from dldenoise.kernels.memory import short_loops
-from dldenoise.sparse.batch import BATCH, Batch, Rules
+from dldenoise.sparse.batch import Batch, Rules
 from dldenoise.sparse.codes import Codes
 from dldenoise.sparse.coefromp import Search, coefromp
 from dldenoise.sparse.correlation import Atoms, correlate
@@ -24,23 +24,28 @@ def pursue(
     basis: Basis,
     out: Codes,
 ) -> float:
-    """Code every signal into `out`. Returns their largest squared length, or NaN if one is NaN."""
+    """Code every signal into `out`, and return their largest squared length.
+
+    A length that the rules do not allow, or NaN, is returned at once.
+    """
     short_loops()
     count, length = signals.shape
     chosen, capacity = batch.signals, batch.weights.shape[1]
     signal, used, most_energy = np.int64(0), 0, 0.0
     while signal < count:
         waiting = np.int64(0)
-        while signal < count and waiting < BATCH:
+        while signal < count and waiting < len(chosen):
             energy = dot(signals, signal * length, signals, signal * length, length)
-            most_energy = np.maximum(most_energy, energy)
+            if not energy <= rules.most_energy:
+                return energy
+            most_energy = energy if energy > most_energy else most_energy
             put(batch.energies, waiting, energy)
             put(batch.is_final, waiting, False)
             put(batch.sizes, waiting, 0)
             put(chosen, waiting, signal)
             waiting += not energy <= rules.bound
             signal += 1
-        for spare in range(waiting, BATCH):
+        for spare in range(waiting, len(chosen)):
             put(chosen, spare, signal - 1)
         correlate(signals, chosen, waiting, atoms.panels, batch.correlations)
         if rules.rounds > 0:

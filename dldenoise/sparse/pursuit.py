@@ -13,6 +13,7 @@ Each round adds a group of atoms, refits, prunes and refits again, and the best 
 """
 
 import math
+import sys
 import threading
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +23,7 @@ import numpy as np
 from dldenoise.errors import InputError
 from dldenoise.kernels.memory import read_only
 from dldenoise.kernels.threads import map_blocks, use_threads
-from dldenoise.sparse.batch import BATCH, Rules, new_batch
+from dldenoise.sparse.batch import Rules, new_batch
 from dldenoise.sparse.codes import Codes, cut
 from dldenoise.sparse.coefromp import new_search
 from dldenoise.sparse.correlation import Atoms, prepare_atoms
@@ -34,9 +35,12 @@ from dldenoise.sparse.omp import new_basis
 THRESHOLD = 4.8 / 1.1
 _MOST_ROUNDS = 12
 # Errors are found by subtraction from the signal's energy, so float32 blurs a bound below this
-# share of it. The other two keep the squares of float32 numbers in range.
-_FLOAT32_LEAST_BOUND, _FLOAT32_LEAST_ENERGY, _FLOAT32_MOST_ENERGY = 1e-4, 1e-25, 1e30
+# share of it: by 0.1% if it is a promise, and otherwise by a few percent.
+_FLOAT32_LEAST_BOUND = {True: 1e-4, False: 4e-6}
+# These keep the squares of float32 numbers in range.
+_FLOAT32_LEAST_ENERGY, _FLOAT32_MOST_ENERGY = 1e-25, 1e30
 _BLOCK_PRODUCTS = 2**25, 2**27
+_LEAST_BLOCK = 216
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,8 @@ class Pursuit:
     method: str
     max_atoms: int | None = None
     max_error: float | None = None  #: on the length of the residual
-    #: Whether OMP takes over where thresholded CoefROMP stops short of `max_error`.
+    #: Whether `max_error` is a promise. If so, OMP takes over where thresholded CoefROMP stops
+    #: short. If not, rounding may also move it by a few percent.
     meets_bound: bool = True
 
     def __call__(
@@ -68,9 +73,13 @@ class Pursuit:
         most = int(min(self.max_atoms or atoms, atoms, features))
         error = None if self.max_error is None else float(self.max_error)
         threshold = THRESHOLD * (error or 0.0) / math.sqrt(features)
+        most_energy = _FLOAT32_MOST_ENERGY if dtype == np.float32 else sys.float_info.max
+        if dtype == np.float32 and error is not None:
+            most_energy = min(most_energy, error * error / _FLOAT32_LEAST_BOUND[self.meets_bound])
         return Rules(
             most_atoms=most,
             bound=-math.inf if error is None else error * error,
+            most_energy=most_energy,
             rounding=4 * float(np.finfo(dtype).eps),
             least_distance=least_distance(dtype),
             rounds=0 if self.method == "omp" else _MOST_ROUNDS + (most if threshold else 0),
@@ -97,10 +106,11 @@ class Coder:
         room = count * rules.most_atoms
         out = Codes(np.zeros(count + 1, np.int64), np.empty(room, np.int32), np.empty(room, dtype))
         energy = pursue(read_only(signals), atoms, rules, previous, *buffers, out)
-        if dtype == np.float32 and _outruns_float32(signals, energy, rules.bound):
-            return self(signals.astype(np.float64), previous).astype(dtype)
-        if not math.isfinite(energy):
+        if not energy <= rules.most_energy and dtype == np.float64:
             raise InputError("the samples must be finite, and small enough to square")
+        is_faint = dtype == np.float32 and energy < _FLOAT32_LEAST_ENERGY and signals.any()
+        if is_faint or not energy <= rules.most_energy:
+            return self(signals.astype(np.float64), previous).astype(dtype)
         if (used := out.starts[-1]) < room:
             return Codes(out.starts, out.atoms[:used].copy(), out.values[:used].copy())
         return out
@@ -116,7 +126,7 @@ class Coder:
         if (key := (threading.get_ident(), dtype)) not in self._buffers:
             most, width = rules.most_atoms, len(atoms.gram)
             self._buffers[key] = (
-                new_batch(most, width, dtype),
+                new_batch(most, atoms),
                 new_search(most + rules.group if rules.rounds else 0, width, dtype),
                 new_basis(most, width, dtype),
             )
@@ -129,10 +139,4 @@ def block_size(count: int, dictionary: np.ndarray) -> int:
     A few milliseconds of work dwarf Python's share, but a small job needs several blocks too.
     """
     least, most = (products // max(dictionary.size, 2**14) for products in _BLOCK_PRODUCTS)
-    return max(min(count // 8, most), least, 8 * BATCH)
-
-
-def _outruns_float32(signals: np.ndarray, energy: float, bound: float) -> bool:
-    if energy < _FLOAT32_LEAST_ENERGY:
-        return bool(signals.any())
-    return not energy < _FLOAT32_MOST_ENERGY or 0 <= bound < _FLOAT32_LEAST_BOUND * energy
+    return max(min(count // 8, most), least, _LEAST_BLOCK)

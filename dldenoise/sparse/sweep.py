@@ -34,7 +34,7 @@ from dldenoise.sparse.rows import add_scaled, dot, prefetch_row
 
 _LEAST_NUMBERS_A_PART = 4096  # read for one atom: less would not pay for the handover
 _MOST_PARTS = 32
-_LOOK_AHEAD = 8
+_LOOK_AHEAD = 20
 _PATIENCE = 2**23  # reads of a counter: a few milliseconds
 # Where the shared counters are, each on its own cache lines.
 _SPACING = 16

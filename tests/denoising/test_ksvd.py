@@ -128,6 +128,15 @@ def test_a_peak_100000_times_the_noise_leaves_only_noise_behind(rng):
         assert np.abs(denoise(noisy.astype(dtype)) - clean).max() < 6
 
 
+@pytest.mark.parametrize("contrast", [300, 1000, 3000])
+def test_float32_does_as_well_as_float64_at_high_contrast(camera, rng, contrast):
+    clean = camera[None, 100:164, 180:244] / 255 * contrast
+    noisy = clean + rng.standard_normal(clean.shape)
+    dictionary = learn_dictionary([noisy], SETTINGS)
+    single, double = (denoise_patches(noisy.astype(t), dictionary, SETTINGS) for t in ("f4", "f8"))
+    assert rms(single - double) < 0.02
+
+
 def test_a_wide_image_may_need_a_block_for_each_row_of_patches(rng):
     image = rng.standard_normal((1, 18, 600)).astype(np.float32)
     dictionary = rng.standard_normal((1024, 1, 16, 16)).astype(np.float32)
