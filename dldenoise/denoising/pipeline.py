@@ -11,6 +11,7 @@ from dldenoise.denoising.holes import fill_smoothly
 from dldenoise.denoising.ksvd import denoise_patches
 from dldenoise.denoising.layout import Block, Source
 from dldenoise.denoising.planning import Part, Plan, open_reader
+from dldenoise.denoising.refinement import refine
 from dldenoise.denoising.settings import Settings
 from dldenoise.denoising.tiles import Tile
 from dldenoise.denoising.working import pad_small, settle, whiten_filled
@@ -88,7 +89,7 @@ def denoise_tile(
         result = np.empty((*tile.core.shape, plan.layout.colours), target)
         for to, index in enumerate(range(core[0].start, core[0].stop)):
             frame = block.frame(index)
-            pixels = _leave_frame(denoised[index] + offset, frame, part, plan.settings, strength)
+            pixels = _leave_frame(denoised[:, index] + offset, frame, part, plan.settings, strength)
             result[to] = cast(pixels[core[1:]], target)
             kept = (frame.unknown if strength else np.True_) & ~frame.missing
             if kept.any():
@@ -102,7 +103,7 @@ def denoise_tile(
 
 
 def _enter(block: Block, part: Part, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
-    """The frames in the working space, (frames, components, height, width), and their offset."""
+    """The frames in the working space, (components, frames, height, width), and their offset."""
     frames, offsets = [], []
     for index in range(len(block.pixels)):
         pixels = pad_small(block.frame(index).known_pixels(), settings.chosen_patch_size)
@@ -110,7 +111,7 @@ def _enter(block: Block, part: Part, settings: Settings) -> tuple[np.ndarray, np
         components, offset = part.space.enter(white)
         offsets.append(offset)
         frames += settle([components - offsets[0]])
-    return np.stack(frames), offsets[0]
+    return np.stack(frames, 1), offsets[0]
 
 
 def _denoise_white(
@@ -118,11 +119,16 @@ def _denoise_white(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The K-SVD result and the final one."""
     method = part.method
-    guide = np.stack(
-        [denoise_patches(frame, part.atoms, method.ksvd, method.patch_step) for frame in noisy]
-    )
-    progress(1.0)
-    return guide, guide
+    stages = 1 + (len(method.schedule.rounds) if method.schedule else 0)
+    guide = np.empty_like(noisy)
+    for index in range(noisy.shape[1]):
+        guide[:, index] = denoise_patches(
+            noisy[:, index], part.atoms, method.ksvd, method.patch_step
+        )
+        progress(1 / stages / noisy.shape[1])
+    if method.schedule is None:
+        return guide, guide
+    return guide, refine(noisy, guide, method.schedule, lambda: progress(1 / stages))
 
 
 def _leave_frame(

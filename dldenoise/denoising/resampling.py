@@ -1,13 +1,15 @@
 """Change an image's scale, or blur it. Rows and columns are the last two axes."""
 
+from functools import reduce
+
 import numpy as np
 
 
 def binned(image: np.ndarray, factor: int) -> np.ndarray:
     """The means of square blocks. Rows and columns that do not fill one are left out."""
     height, width = (size // factor * factor for size in image.shape[-2:])
-    rows = sum(image[..., start:height:factor, :] for start in range(factor))
-    return sum(rows[..., start:width:factor] for start in range(factor)) / factor**2  # type: ignore[index,return-value]
+    rows = reduce(np.add, (image[..., start:height:factor, :] for start in range(factor)))
+    return reduce(np.add, (rows[..., start:width:factor] for start in range(factor))) / factor**2
 
 
 def doubled(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -20,3 +22,21 @@ def doubled(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         twice[1::2] += 0.25 * edged[2:]
         image = np.moveaxis(twice[: shape[axis]], 0, axis)
     return image
+
+
+def local_mean(image: np.ndarray, radius: int) -> np.ndarray:
+    """The mean over the square of this radius around each pixel, with the borders mirrored."""
+    side = 2 * radius + 1
+    sums = np.pad(image, [(0, 0)] * (image.ndim - 2) + [(radius, radius)] * 2, "symmetric")
+    for _ in range(2):
+        sums = _running_sums(sums, side).swapaxes(-1, -2)
+    return sums / side**2
+
+
+def _running_sums(image: np.ndarray, length: int) -> np.ndarray:
+    """Sums of `length` neighbours in a row, by doubling. A cumulative sum would lose precision."""
+    if length == 1:
+        return image
+    halves = _running_sums(image, length // 2)
+    sums = halves[..., : -(length // 2)] + halves[..., length // 2 :]
+    return sums[..., :-1] + image[..., length - 1 :] if length % 2 else sums

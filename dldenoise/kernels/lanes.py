@@ -263,3 +263,15 @@ def put(_: Any, array: Any, offset: Any, number: Any) -> Any:
         )
 
     return types.void(array, types.intp, number), generate
+
+
+@intrinsic
+def number_lanes(_: Any, lanes: Any, kept_bits: Any, first: Any) -> Any:
+    """Whole-number lanes cut to `kept_bits`, with `first`, `first` + 1 and so on in the others."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        kept = builder.and_(args[0], _as_lanes(context, builder, args[1], kept_bits, lanes))
+        firsts = _as_lanes(context, builder, args[2], first, lanes)
+        return builder.or_(kept, builder.add(firsts, firsts.type(list(range(lanes.count)))))
+
+    return lanes(lanes, kept_bits, first), generate
