@@ -21,8 +21,3 @@ def _spread(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
     even = [(0, 0), *((0, size % 2) for size in sums.shape[1:])]
     coarse = _spread(*(4 * binned(np.pad(array, even), 2) for array in (sums, weights)))
     return np.where(weights > 0, sums / np.maximum(weights, 1), doubled(coarse, sums.shape))
-
-
-def stand_in_noise(shape: tuple[int, ...], seed: int) -> np.ndarray:
-    """Unit noise for filled pixels: without it, their neighbours' noise would pass for detail."""
-    return np.random.default_rng([seed, 1]).standard_normal(shape, np.float32)

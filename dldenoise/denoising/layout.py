@@ -7,6 +7,7 @@ and any other for frames or pages.
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -76,13 +77,13 @@ class Layout:
     def colours(self) -> int:
         return self.shape[self.axes.index("S")] if "S" in self.axes else 1
 
-    @property
+    @cached_property
     def frame_axis(self) -> int | None:
         """The axis along which frames help each other: the longest that is not a channel."""
         stacked = [axis for axis, letter in enumerate(self.axes) if letter not in "YXSC"]
         return max(reversed(stacked), key=self.shape.__getitem__, default=None)
 
-    @property
+    @cached_property
     def line_axes(self) -> list[int]:
         """The remaining axes, channels first."""
         others = [axis for axis in range(len(self.axes)) if axis not in self._box_axes]
@@ -120,12 +121,12 @@ class Layout:
             np.argsort(self._order)
         )
 
-    @property
+    @cached_property
     def _box_axes(self) -> list[int | None]:
         named = [self.axes.index(axis) if axis in self.axes else None for axis in "YXS"]
         return [self.frame_axis, *named]
 
-    @property
+    @cached_property
     def _order(self) -> list[int]:
         return self.line_axes + [axis for axis in self._box_axes if axis is not None]
 
@@ -137,14 +138,12 @@ class Block(NamedTuple):
     missing: np.ndarray  #: to be filled in
     unknown: np.ndarray  #: missing, hidden or not finite
 
-    def frame(self, index: int) -> "Block":
-        return Block(*(array[index] for array in self))
-
     def known_pixels(self) -> np.ndarray:
         """The pixels as float64, with NaN where they are unknown."""
         with np.errstate(invalid="ignore"):  # a signalling NaN warns when it is converted
             pixels = self.pixels.astype(np.float64, order="C")
-        pixels[self.unknown] = np.nan
+        if self.unknown.any():
+            pixels[self.unknown] = np.nan
         return pixels
 
 
@@ -159,14 +158,16 @@ class Reader:
 
     def read(self, box: Box) -> Block:
         pixels = self.layout.read(self.source, box)
-        missing = self._read_marks(self.mask, box)
-        return Block(
-            pixels, missing, ~np.isfinite(pixels) | missing | self._read_marks(self.hidden, box)
-        )
+        unknown = ~np.isfinite(pixels)
+        missing = np.zeros(pixels.shape, bool)
+        if self.mask is not None:
+            missing |= self._read_marks(self.mask, box)
+            unknown |= missing
+        if self.hidden is not None:
+            unknown |= self._read_marks(self.hidden, box)
+        return Block(pixels, missing, unknown)
 
-    def _read_marks(self, marks: Source | None, box: Box) -> np.ndarray:
-        if marks is None:
-            return np.zeros((*box.shape, self.layout.colours), bool)
+    def _read_marks(self, marks: Source, box: Box) -> np.ndarray:
         region = self.layout.region(box)
         spans = zip(region, marks.shape, strict=True)
         block = np.asarray(marks[tuple(span if size > 1 else slice(1) for span, size in spans)])

@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from dldenoise.denoising.holes import fill_smoothly
+from dldenoise.denoising.frames import Frames
 from dldenoise.denoising.ksvd import denoise_patches
-from dldenoise.denoising.layout import Block, Source
+from dldenoise.denoising.layout import Region, Source
 from dldenoise.denoising.planning import Part, Plan, open_reader
 from dldenoise.denoising.refinement import refine
-from dldenoise.denoising.settings import Settings
 from dldenoise.denoising.tiles import Tile
-from dldenoise.denoising.working import pad_small, settle, whiten_filled
-from dldenoise.kernels.threads import use_threads
+from dldenoise.denoising.working import WorkingSpace, as_planar, bands, whiten
+from dldenoise.kernels.threads import map_blocks, use_threads
 from dldenoise.rounding import cast
 
 #: Is told each further share of the work that is done. The shares add up to one.
@@ -85,33 +84,20 @@ def denoise_tile(
         unchanged = plan.layout.in_own_order(cast(block.pixels[core], target), tile.core)
         return TileResult(unchanged, unchanged if with_ksvd else None)
 
-    def finish(denoised: np.ndarray) -> np.ndarray:
-        result = np.empty((*tile.core.shape, plan.layout.colours), target)
-        for to, index in enumerate(range(core[0].start, core[0].stop)):
-            frame = block.frame(index)
-            pixels = _leave_frame(denoised[:, index] + offset, frame, part, plan.settings, strength)
-            result[to] = cast(pixels[core[1:]], target)
-            kept = (frame.unknown if strength else np.True_) & ~frame.missing
-            if kept.any():
-                np.copyto(result[to], cast(frame.pixels[core[1:]], target), where=kept[core[1:]])
-        return plan.layout.in_own_order(result, tile.core)
-
     with use_threads():
-        noisy, offset = _enter(block, part, plan.settings)
+        space, settings = part.space, plan.settings
+        frames = Frames.of(block, space.noise.sigmas, settings.chosen_patch_size)
+        noisy = space.enter(whiten(space.noise, frames), frames.blank, settings.seed)
         guide, final = _denoise_white(noisy, part, progress)
+
+        def finish(components: np.ndarray) -> np.ndarray:
+            result = _leave(components, frames, space, core, strength, target)
+            kept = frames.blank[core] if strength else ~frames.missing[core]
+            if kept.any():
+                result[kept] = cast(block.pixels[core][kept], target)
+            return plan.layout.in_own_order(result, tile.core)
+
         return TileResult(finish(final), finish(guide) if with_ksvd else None)
-
-
-def _enter(block: Block, part: Part, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
-    """The frames in the working space, (components, frames, height, width), and their offset."""
-    frames, offsets = [], []
-    for index in range(len(block.pixels)):
-        pixels = pad_small(block.frame(index).known_pixels(), settings.chosen_patch_size)
-        white = whiten_filled(part.space.noise, pixels, settings.seed + index)
-        components, offset = part.space.enter(white)
-        offsets.append(offset)
-        frames += settle([components - offsets[0]])
-    return np.stack(frames, 1), offsets[0]
 
 
 def _denoise_white(
@@ -131,15 +117,30 @@ def _denoise_white(
     return guide, refine(noisy, guide, method.schedule, lambda: progress(1 / stages))
 
 
-def _leave_frame(
-    components: np.ndarray, frame: Block, part: Part, settings: Settings, strength: float
+def _leave(
+    components: np.ndarray,
+    frames: Frames,
+    space: WorkingSpace,
+    core: Region,
+    strength: float,
+    dtype: np.dtype,
 ) -> np.ndarray:
-    pixels = fill_smoothly(pad_small(frame.known_pixels(), settings.chosen_patch_size))
-    height, width, _ = frame.pixels.shape
-    denoised, pixels = (
-        part.space.leave(components, pixels)[:height, :width],
-        pixels[:height, :width],
-    )
-    if strength < 1:
-        denoised = np.where(frame.missing, denoised, pixels + strength * (denoised - pixels))
-    return denoised
+    """The core of the denoised frames, in the file's units."""
+    result = np.empty(frames.pixels[core].shape, dtype)
+    indices, rows, columns = (range(span.start, span.stop) for span in core)
+
+    def leave_band(band: tuple[int, slice]) -> None:
+        index, span = band
+        wide = slice(max(span.start - space.noise.halo, 0), span.stop + space.noise.halo)
+        inner = slice(span.start - wide.start, span.stop - wide.start), core[2]
+        pixels = as_planar(frames.pixels[index, wide])
+        denoised = space.leave(components[:, index, wide], pixels, frames.centre)[inner]
+        if strength < 1:
+            left = (1 - strength) * ~frames.missing[index, span, core[2]]
+            denoised += left * (pixels[inner] - denoised)
+        to = result[index - indices.start, span.start - rows.start : span.stop - rows.start]
+        for colour in range(to.shape[-1]):
+            to[..., colour] = cast(denoised[..., colour], dtype)
+
+    map_blocks(leave_band, bands(space.noise, indices, rows, len(columns)))
+    return result

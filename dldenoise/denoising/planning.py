@@ -3,18 +3,20 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from dldenoise.denoising.frames import Frames
 from dldenoise.denoising.ksvd import learn_dictionary
-from dldenoise.denoising.layout import Box, Layout, Reader, Source, align_mask
+from dldenoise.denoising.layout import Block, Box, Layout, Reader, Source, align_mask
 from dldenoise.denoising.presets import Method, choose_method
 from dldenoise.denoising.scenes import find_scenes
 from dldenoise.denoising.settings import Settings
 from dldenoise.denoising.tiles import HALO, Tile, cut_run, sample_boxes
-from dldenoise.denoising.working import WorkingSpace, pad_small, settle, whiten_filled
+from dldenoise.denoising.working import WorkingSpace, whiten
 from dldenoise.errors import InputError
-from dldenoise.kernels.threads import use_threads
+from dldenoise.kernels.threads import map_blocks, use_threads
 from dldenoise.noise.clipping import Bounds
 from dldenoise.noise.estimation import measure_noise
 from dldenoise.noise.model import NoiseModel
@@ -29,8 +31,12 @@ class Measurement:
     """A scene of one channel, the windows sampled from it, and their noise."""
 
     runs: list[Box]
-    windows: list[np.ndarray]  #: float64 (height, width, colours), NaN where unknown
+    blocks: list[Block]  #: of one frame each
     noise: NoiseModel
+
+    @property
+    def windows(self) -> list[np.ndarray]:
+        return _as_windows(self.blocks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,12 +99,12 @@ def measure_parts(
     if value_range is None and source.dtype.kind in "iu":
         value_range = np.iinfo(source.dtype).min, np.iinfo(source.dtype).max
     for runs in find_scenes(reader, is_noise_known=settings.sigma is not None):
-        windows = [reader.read(box).frame(0).known_pixels() for box in sample_boxes(runs)]
+        blocks = [reader.read(box) for box in sample_boxes(runs)]
         with use_threads():
             noise = measure_noise(
-                windows, settings.noise, sigma=settings.sigma, value_range=value_range
+                _as_windows(blocks), settings.noise, sigma=settings.sigma, value_range=value_range
             )
-        yield Measurement(runs, windows, noise)
+        yield Measurement(runs, blocks, noise)
 
 
 def make_plan(
@@ -132,16 +138,27 @@ def make_plan(
 
 def _learn_part(scene: Measurement, settings: Settings) -> Part:
     noise = scene.noise if scene.noise.sigma > 0 else _token_noise(scene.windows)
-    padded = [pad_small(window, settings.chosen_patch_size) for window in scene.windows]
-    white = [whiten_filled(noise, window, settings.seed) for window in padded]
+    samples = [Frames.of(block, noise.sigmas, settings.chosen_patch_size) for block in scene.blocks]
+    white = map_blocks(partial(whiten, noise), samples)
     space = WorkingSpace.fit(noise, white, boost=max(settings.strength, 1))
-    windows = settle([np.subtract(*space.enter(window)) for window in white])
     pixels = sum(math.prod(run.shape) for run in scene.runs)
     is_stack = any(len(run.frames) > 1 for run in scene.runs)
     method = choose_method(settings, space.level, len(space.basis), pixels, is_stack)
     start = None if settings.dictionary is None else space.to_components(settings.dictionary)
+    dtype = np.result_type(*white)
+    windows = [
+        space.enter(planes.astype(dtype, copy=False), frames.blank | frames.missing, settings.seed)[
+            :, 0
+        ]
+        for planes, frames in zip(white, samples, strict=True)
+    ]
     atoms = learn_dictionary(windows, method.ksvd, start)
     return Part(scene.runs, scene.noise, space, method, atoms)
+
+
+def _as_windows(blocks: list[Block]) -> list[np.ndarray]:
+    """Float64 pixels shaped (height, width, colours), with NaN where they are unknown."""
+    return map_blocks(lambda block: block.known_pixels()[0], blocks)
 
 
 def _token_noise(windows: list[np.ndarray]) -> NoiseModel:

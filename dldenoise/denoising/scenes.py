@@ -54,8 +54,8 @@ def _summarise(reader: Reader, frame: Box) -> _Summary:
     rows, columns = (
         span[max(len(span) - _CROP, 0) // 2 :][:_CROP] for span in (frame.rows, frame.columns)
     )
-    block = reader.read(replace(frame, rows=rows, columns=columns)).frame(0)
-    grey = fill_smoothly(block.known_pixels()).mean(axis=-1)
+    block = reader.read(replace(frame, rows=rows, columns=columns))
+    grey = fill_smoothly(block.known_pixels()[0]).mean(axis=-1)
     wrinkles = np.abs(np.diff(np.diff(grey, 2, axis=0), 2, axis=1))
     # The mean of the smaller values, unlike a median, is not thrown by whole-number counts.
     calm = np.sort(wrinkles, axis=None)[: wrinkles.size * 9 // 10]
