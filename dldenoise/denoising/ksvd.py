@@ -7,7 +7,7 @@ is white with unit deviation. Patches span all colours, and each colour's mean i
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import cycle, pairwise
 from typing import Literal
 
 import numpy as np
@@ -113,32 +113,26 @@ def denoise_patches(
 
 def _training_patches(
     windows: Sequence[np.ndarray], settings: KsvdSettings, bound: float
-) -> tuple[np.ndarray, Callable[[], np.ndarray] | None]:
-    """The first iteration's patches and, unless that is all of them, a supply of fresh ones.
+) -> tuple[np.ndarray, Callable[[], slice] | None]:
+    """The first iteration's patches and, unless that is all of them, a way to renew half.
 
     A patch within the bound has an empty code and teaches nothing, so it is left out.
     """
     supply = _PatchSupply(windows, settings.patch_size, bound, settings.seed)
-    if settings.train_patches == "all" or settings.train_patches >= supply.total:
-        return supply.take(np.arange(supply.total)), None
-    signals = supply.draw(settings.train_patches)
-    if len(signals) < settings.train_patches:
-        return signals, None
-    return signals, partial(supply.draw, max(len(signals) // 2, 1))
+    wanted = supply.total if settings.train_patches == "all" else settings.train_patches
+    # Aligned, so that a random row lies on the fewest cache lines.
+    signals = aligned_empty((min(wanted, supply.total), supply.features), windows[0].dtype)
+    found = supply.fill(signals)
+    if found < wanted or found == supply.total:
+        return signals[:found], None
+    halves = cycle([slice(0, found // 2), slice(found // 2, found)])
 
+    def renew() -> slice:
+        half = next(halves)
+        supply.fill(signals[half])
+        return half
 
-def _stacked(parts: list[np.ndarray]) -> np.ndarray:
-    """The parts' rows in one aligned array, where a random row is on the fewest cache lines."""
-    if len(parts) == 1:
-        return parts[0]
-    ends = np.cumsum([len(part) for part in parts])
-    rows = aligned_empty((int(ends[-1]), parts[0].shape[1]), parts[0].dtype)
-
-    def copy(index: int) -> None:
-        rows[ends[index] - len(parts[index]) : ends[index]] = parts[index]
-
-    map_blocks(copy, range(len(parts)))
-    return rows
+    return signals, renew
 
 
 class _PatchSupply:
@@ -148,7 +142,7 @@ class _PatchSupply:
         self._windows, self._size, self._bound = windows, size, bound
         counts = [math.prod(side - size + 1 for side in window.shape[1:]) for window in windows]
         self._firsts = np.cumsum([0, *counts])
-        self.total = int(self._firsts[-1])
+        self.total, self.features = int(self._firsts[-1]), len(windows[0]) * size**2
         # A golden-ratio stride visits every patch once before any twice, and spreads any run of
         # visits over the whole image, without the cost of shuffling them all.
         self._stride = round(self.total * (math.sqrt(5) - 1) / 2)
@@ -157,24 +151,27 @@ class _PatchSupply:
         self._next = int(np.random.default_rng(seed).integers(self.total))
         self._visited = self._found = 0
 
-    def draw(self, count: int) -> np.ndarray:
-        """The next `count` patches above the bound, or all that there are."""
-        drawn, unseen = [], self.total
-        while count > 0 and unseen > 0:
-            visits = min(math.ceil(1.05 * count * (self._visited + 1) / (self._found + 1)), unseen)
-            numbers = (self._next + self._stride * np.arange(visits)) % self.total
-            patches = self.take(np.sort(numbers))
-            self._next = (self._next + self._stride * visits) % self.total
-            self._visited, self._found = self._visited + visits, self._found + len(patches)
-            if len(patches) > count:
-                patches = patches[np.arange(count) * len(patches) // count]
-            drawn.append(patches)
-            count, unseen = count - len(patches), unseen - visits
-        return _stacked(drawn)
+    def fill(self, rows: np.ndarray) -> int:
+        """Write the next patches above the bound into `rows`. Returns how many there were."""
+        filled, unseen = 0, self.total
+        while filled < len(rows) and unseen > 0:
+            share = (self._found + 1) / (self._visited + 1)
+            visits = min(math.ceil(1.05 * (len(rows) - filled) / share), unseen)
+            parts = self._take(self._visit(visits))
+            self._found += sum(map(len, parts))
+            filled, unseen = filled + _copy_evenly(parts, rows[filled:]), unseen - visits
+        return filled
 
-    def take(self, numbers: np.ndarray) -> np.ndarray:
-        """Those of the patches with these ascending numbers that are above the bound."""
-        most = max(_BLOCK_NUMBERS // (len(self._windows[0]) * self._size**2), 1)
+    def _visit(self, count: int) -> np.ndarray:
+        """The next patches' numbers, ascending."""
+        first, self._next = self._next, (self._next + self._stride * count) % self.total
+        self._visited += count
+        if count == self.total:
+            return np.arange(count)
+        return np.sort((first + self._stride * np.arange(count)) % self.total)
+
+    def _take(self, numbers: np.ndarray) -> list[np.ndarray]:
+        """Those of the patches with these ascending numbers that are above the bound, in runs."""
         groups = np.split(numbers, np.searchsorted(numbers, self._firsts[1:-1]))
 
         def take_block(block: tuple[int, np.ndarray]) -> np.ndarray:
@@ -182,9 +179,26 @@ class _PatchSupply:
             corners = within + within // (window.shape[2] - self._size + 1) * (self._size - 1)
             return take_patches(window, corners, self._size, self._bound)[0]
 
+        most = max(_BLOCK_NUMBERS // self.features, 1)
         blocks = [
             (index, group[run])
             for index, group in enumerate(groups)
             for run in cut(len(group), most)
         ]
-        return _stacked(map_blocks(take_block, blocks))
+        return map_blocks(take_block, blocks)
+
+
+def _copy_evenly(parts: list[np.ndarray], rows: np.ndarray) -> int:
+    """Copy the parts' rows into `rows`, thinned evenly if they are too many. Returns how many."""
+    ends = np.cumsum([0, *map(len, parts)])
+    count = min(int(ends[-1]), len(rows))
+    places = ends * count // max(ends[-1], 1)
+
+    def copy(run: slice) -> None:
+        for part, (first, stop) in zip(parts[run], pairwise(places[run.start :]), strict=False):
+            chosen = np.arange(stop - first) * len(part) // max(stop - first, 1)
+            # The default mode copies through a buffer.
+            part.take(chosen, axis=0, out=rows[first:stop], mode="clip")
+
+    map_blocks(copy, cut(len(parts), 8))
+    return count

@@ -60,6 +60,12 @@ class Codes(NamedTuple):
         entries = slice(starts[0], starts[-1])
         return Codes(starts - starts[0], self.atoms[entries], self.values[entries])
 
+    def cleared(self, block: slice) -> Codes:
+        """A copy in which one run of signals uses no atom."""
+        before, after = slice(0, block.start), slice(block.stop, len(self.starts) - 1)
+        empty = Codes.empty(block.stop - block.start, self.values.dtype)
+        return Codes.join([self.rows(before), empty, self.rows(after)])
+
     def astype(self, dtype: DTypeLike) -> Codes:
         """These codes with coefficients of this type, copied only if it differs."""
         return Codes(self.starts, self.atoms, self.values.astype(dtype, copy=False))

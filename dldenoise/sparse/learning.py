@@ -30,15 +30,15 @@ def learn(
     *,
     codes: Codes | None = None,
     replace: bool = True,
-    renew: Callable[[], np.ndarray] | None = None,
+    renew: Callable[[], slice] | None = None,
     on_iteration: Callable[[Learned], bool | None] | None = None,
 ) -> Learned:
     """Learn atoms, (atoms, features), for float32 or float64 signals, (signals, features).
 
     Each pursuit is handed the codes that the last update left, and the first one `codes`.
     With `replace`, unused and duplicate atoms are replaced after each update. Between iterations,
-    `renew` supplies signals that take the place of as many of the oldest. `on_iteration` sees the
-    result so far, and stops the loop by returning True. Sums of the signals' squares must stay
+    `renew` writes new signals over a run of the old ones and returns that run. `on_iteration` sees
+    the result so far, and stops the loop by returning True. Sums of the signals' squares must stay
     within the range of their type.
     """
     dictionary = start.astype(signals.dtype)
@@ -47,7 +47,7 @@ def learn(
         for iteration in range(iterations):
             began = time.perf_counter()
             if renew and codes and iteration > 0:
-                signals, codes = _renewed(signals, codes, renew())
+                codes = codes.cleared(renew())
             dictionary, codes = update(signals, dictionary, pursuit(signals, dictionary, codes))
             errors = squared_errors(signals, dictionary, codes)
             if replace:
@@ -58,9 +58,3 @@ def learn(
             if on_iteration and on_iteration(learned):
                 break
     return learned
-
-
-def _renewed(signals: np.ndarray, codes: Codes, fresh: np.ndarray) -> tuple[np.ndarray, Codes]:
-    kept = slice(len(fresh), len(signals))
-    codes = Codes.join([codes.rows(kept), Codes.empty(len(fresh), signals.dtype)])
-    return np.concatenate([signals[kept], fresh]), codes

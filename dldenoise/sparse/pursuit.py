@@ -39,7 +39,7 @@ _MOST_ROUNDS = 12
 _FLOAT32_LEAST_BOUND = {True: 1e-4, False: 4e-6}
 # These keep the squares of float32 numbers in range.
 _FLOAT32_LEAST_ENERGY, _FLOAT32_MOST_ENERGY = 1e-25, 1e30
-_BLOCK_PRODUCTS = 2**25, 2**27
+_BLOCK_PRODUCTS = 2**24, 2**27
 _LEAST_BLOCK = 216
 
 

@@ -153,7 +153,8 @@ def test_half_of_each_sample_is_new_and_all_windows_take_part(monkeypatch, rng):
     draws = []
 
     def spy(signals, *arguments, renew, **options):
-        draws.extend([signals.copy(), renew().copy(), renew().copy()])
+        draws.extend([signals.copy(), signals[renew()].copy(), signals[renew()].copy()])
+        assert_allclose(signals, np.concatenate(draws[1:]))
         return learn(signals, *arguments, **options)
 
     monkeypatch.setattr(ksvd, "learn", spy)

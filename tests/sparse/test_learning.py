@@ -72,11 +72,16 @@ def test_kept_signals_start_warm_and_renewed_ones_cold(planted):
         seen.append((sample.copy(), previous))
         return Pursuit("coefromp", 2)(sample, dictionary, previous)
 
-    learn(signals[:100], atoms, pursuit, update_ksvd, 2, renew=lambda: signals[100:])
+    def renew():
+        held[20:60] = signals[100:]
+        return slice(20, 60)
+
+    held = signals[:100].copy()
+    learn(held, atoms, pursuit, update_ksvd, 2, renew=renew)
     (_, first), (sample, previous) = seen
     assert first is None
-    assert_array_equal(sample, signals[40:])
-    assert np.diff(previous.starts).tolist() == [2] * 60 + [0] * 40
+    assert_array_equal(sample[20:60], signals[100:])
+    assert np.diff(previous.starts).tolist() == [2] * 20 + [0] * 40 + [2] * 40
 
 
 def test_unused_and_duplicate_atoms_give_way_to_the_worst_signals():
