@@ -26,6 +26,8 @@ from dldenoise.denoising.settings import Settings
 from dldenoise.kernels.threads import use_threads
 
 SIGMAS = (25, 50, 12, 25, 35, 6, 18, 75)
+# The true noise over the stated one. Settings fitted to exact levels let too much of any excess by.
+MISREADINGS = (1, 1.05, 0.96, 1, 1.02)
 # A change of this size in a setting moves the PSNR by a few hundredths of a dB.
 SCALES = {
     "ridge": 0.3,
@@ -76,12 +78,12 @@ def tuning_pictures(is_colour, count, side, first=0):
 
 def make_cases(name, count, first=0):
     is_stack, rng = "stack" in name, np.random.default_rng(first)
-    pictures = tuning_pictures("colour" in name, count, 160 if is_stack else 144, first)
+    pictures = tuning_pictures("colour" in name, count, 160 if is_stack else 112, first)
     for index, picture in enumerate(pictures):
         sigma = SIGMAS[(index + index // len(SIGMAS)) % len(SIGMAS)]
         speed = (1.5, 0, 0.7, 3, 1.5, 14)[index % 6]
         clean = moving_scene(picture, 7, 72, speed) if is_stack else picture[None]
-        noisy = clean + rng.normal(0, sigma, clean.shape)
+        noisy = clean + rng.normal(0, sigma * MISREADINGS[index % len(MISREADINGS)], clean.shape)
         settings = Settings(sigma=sigma, quality=name.rpartition("-")[2])
         part = make_plan(noisy, "TYXS", settings).parts[0]
         truth, white = (
