@@ -9,9 +9,8 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.common import SAMPLES, Environment, add_noise, load_image
-from benchmarks.inputs import noisy_mosaic
+from benchmarks.inputs import noisy_mosaic, write_image
 from benchmarks.simulator import Camera, photograph
-from dldenoise.files.writing import write_image
 
 SIDE = 512
 SIGMAS = (2, 5, 10, 50, 100)

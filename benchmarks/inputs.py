@@ -9,6 +9,8 @@ from PIL import Image
 
 from benchmarks.common import DLDENOISE, SAMPLES, Measurement, run_command
 from dldenoise.files.lazy import LazyArray, Region
+from dldenoise.files.picture import Picture, series_of_array
+from dldenoise.files.writing import open_output
 from dldenoise.rounding import cast
 
 
@@ -26,6 +28,14 @@ def noisy_mosaic(
         return cast(pixels + sigma * noise, np.dtype(dtype))
 
     return LazyArray((height, width, *clean.shape[2:]), np.dtype(dtype), read)
+
+
+def write_image(path: str | Path, image: np.ndarray, axes: str | None = None) -> None:
+    """Save a plain array in the format that the path names."""
+    series = series_of_array(image, axes)
+    with open_output(Picture(Path(), "array", [series]), path) as (sink,):
+        if sink is not None:
+            sink[...] = series.pixels[...]
 
 
 def save_tiled_tiff(path: Path, pixels: LazyArray, side: int = 512) -> None:

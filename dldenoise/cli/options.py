@@ -92,8 +92,17 @@ class Size(click.ParamType):
         return int(float(number) * (1024 if binary else 1000) ** " KMGT".index(prefix or " "))
 
 
+class _NamedPath(click.Path):
+    """An empty name, as from a shell variable that is not set, would mean the working folder."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":
+            self.fail("the name is empty.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
 # Whether a file can be read is found when its turn comes, so that the others go on.
-FILE = click.Path(path_type=Path, readable=False)
+FILE = _NamedPath(path_type=Path, readable=False)
 
 
 def threads_option(group: str) -> Decorator:

@@ -37,8 +37,12 @@ class Target:
 
     def wants_ome(self, series: Series) -> bool:
         """Whether a new TIFF or Zarr is named as OME, or has something to say that needs OME."""
-        is_named = split_name(self.path)[1].lower().startswith(".ome.")
-        return is_named or bool(series.spacing or (series.levels and self.format.name == "Zarr"))
+        has_levels = series.levels and self.format.name == "Zarr"
+        return _is_named_ome(self.path) or bool(series.spacing or has_levels)
+
+
+def _is_named_ome(path: Path) -> bool:
+    return split_name(path)[1].lower().startswith(".ome.")
 
 
 def choose_target(picture: Picture, path: Path, dtype: str | np.dtype | None) -> Target:
@@ -51,7 +55,8 @@ def choose_target(picture: Picture, path: Path, dtype: str | np.dtype | None) ->
         known = ", ".join(each.extensions[0] for each in FORMATS.values())
         raise OutputError(f"cannot write {path}: its extension must be one of {known}")
     chosen = None if dtype is None or str(dtype) == "same" else np.dtype(dtype)
-    return Target(path, found, chosen, found is not own)
+    becomes_ome = _is_named_ome(path) and not (is_own or picture.is_ome)
+    return Target(path, found, chosen, found is not own or becomes_ome)
 
 
 def stored_dtype(series: Series, target: Target) -> np.dtype | None:

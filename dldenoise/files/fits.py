@@ -73,8 +73,10 @@ def read(path: Path, axes: str | None) -> Picture:
             )
         series = [_series(unit, units.index(unit)) for unit in wanted]
         copied = dict.fromkeys(unit.name for unit in images if unit not in wanted)
-    notes = [f"copied, not denoised: {', '.join(copied)}"] * bool(copied)
-    return Picture(path, "FITS", series, notes, own_metadata=["FITS headers"], native=True)
+        others = [unit.name or "unnamed" for unit in units if unit.size and unit not in wanted]
+    notes = [f"not denoised: {', '.join(copied)}"] * bool(copied)
+    own = ["FITS headers", *(f"extension {name}" for name in dict.fromkeys(others))]
+    return Picture(path, "FITS", series, notes, own_metadata=own, native=True)
 
 
 def _is_companion(name: str) -> bool:

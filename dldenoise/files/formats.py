@@ -70,7 +70,6 @@ _RAW = ".3fr .arw .cr2 .cr3 .crw .dng .iiq .nef .nrw .orf .pef .raf .raw .rw2 .s
 _RAW_SIGNATURE = rb"....ftypcrx|II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILM|FOVb|II....HEAPCCDR"
 _HEIF_SIGNATURE = rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1|avi[fs])"
 
-IMAGE_EXTENSIONS = frozenset(BY_EXTENSION)
 # Pictures that cannot be read: a folder's user should hear of them, not have them passed over.
 UNSUPPORTED_EXTENSIONS = frozenset((*_RAW.split(), ".heic", ".heif", ".hif", ".avif"))
 

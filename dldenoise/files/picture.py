@@ -214,6 +214,7 @@ class Picture:
     dpi: tuple[float, float] | None = None  # across, then down
     durations: list[float] | None = None  # of an animation's frames, in milliseconds
     plays: int = 0  # how often an animation runs; 0 is for ever
+    is_ome: bool = False
     own_metadata: list[str] = field(default_factory=list)  # names what only this format can hold
     native: Any = None  # whatever the format's own writer needs
 

@@ -1,7 +1,6 @@
 """Open any supported file as a Picture."""
 
 import os
-import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,7 +20,6 @@ def read_picture(path: str | os.PathLike[str], axes: str | None = None) -> Pictu
     `axes`, such as "TCYX", names the axes in place of the file. Nothing stays open.
     """
     path = Path(path)
-    axes = axes.upper() if axes else None
     with refusing_damage(path):
         found = identify(path)
         picture = found.load().read(path, axes)
@@ -37,8 +35,6 @@ def read_picture(path: str | os.PathLike[str], axes: str | None = None) -> Pictu
 
 
 def _with_axes(series: list[Series], axes: str) -> list[Series]:
-    if not re.fullmatch("[A-Z]+", axes) or len(set(axes)) < len(axes) or not {*"YX"} <= {*axes}:
-        raise InputError(f"--axes {axes} must have Y and X, and no letter twice, as in TCYX")
     if all(len(each.axes) != len(axes) for each in series):
         raise InputError(f"--axes {axes} does not fit an image of shape {series[0].shape}")
     return [_renamed(each, axes) if len(each.axes) == len(axes) else each for each in series]

@@ -34,7 +34,9 @@ def read(path: Path, axes: str | None) -> Picture:
             raise InputError(RAW_ADVICE)
         xml = first.is_ome and ome.own_planes(first.description, path.name)
     with TiffFile(path, omexml=xml or None, **_OWN_FILE_ONLY) as file:
-        pyramids = _pyramids(file)
+        images = _pyramids(file)
+        largest = max(levels[0].keyframe.size for levels in images)
+        pyramids = [levels for levels in images if not _is_preview(levels[0], largest)]
         for key in (levels[0].keyframe for levels in pyramids):
             if key.photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW):
                 raise InputError(RAW_ADVICE)
@@ -49,7 +51,8 @@ def read(path: Path, axes: str | None) -> Picture:
             notes.append("the palette is expanded to RGB")
             is_rebuilt |= kind not in _PLAIN_KINDS  # its description no longer fits
         if kind == "shaped" and series[0].axes.endswith("SYX") and not axes:
-            notes.append("the file calls its planes colours; if they are not, give --axes")
+            planes = "colours and alpha, which is not denoised" if series[0].alpha else "colours"
+            notes.append(f"the file calls its planes {planes}; if they are not, give --axes")
         if is_rebuilt:
             notes.append(f"the {kind} metadata is not carried over, but for axes and pixel size")
         else:
@@ -57,12 +60,13 @@ def read(path: Path, axes: str | None) -> Picture:
                 check_complete(
                     raw, {at for s in series for pages in s.native for at in pages.offsets}
                 )
-        picture = Picture(path, "TIFF", series, notes, native=not is_rebuilt)
+        own = ["thumbnails and labels"] * (len(pyramids) < len(images))
+        picture = Picture(path, "TIFF", series, notes, own_metadata=own, native=not is_rebuilt)
         return shared_metadata(picture, file, is_described=kind not in _PLAIN_KINDS)
 
 
 def _pyramids(file: Any) -> list[list[Any]]:
-    """The images to denoise, each with its reduced copies. Thumbnails and labels are not."""
+    """The file's images, each with its reduced copies."""
     pyramids = []
     for series in file.series:
         pyramids.append([series])
@@ -76,8 +80,7 @@ def _pyramids(file: Any) -> list[list[Any]]:
     pyramids += [[TiffPageSeries([page], kind="generic")] for page in _stray_pages(file, pyramids)]
     if pyramids[0][0].kind in (*_PLAIN_KINDS, "shaped"):
         pyramids.sort(key=lambda levels: levels[0].keyframe.treeindex)
-    largest = max(levels[0].keyframe.size for levels in pyramids)
-    return [levels for levels in pyramids if not _is_preview(levels[0], largest)]
+    return pyramids
 
 
 def _stray_pages(file: Any, pyramids: list[list[Any]]) -> list[Any]:

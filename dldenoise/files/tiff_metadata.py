@@ -61,7 +61,7 @@ def shared_metadata(picture: Picture, file: Any, *, is_described: bool) -> Pictu
         photo[_SOFTWARE] = tags[_SOFTWARE]
     scale = _DOTS_PER_INCH.get(page.resolutionunit) if _X_RESOLUTION in tags else None
     across, down = page.resolution
-    own = [name for code, name in _OWN_TAGS.items() if code in tags]
+    own = picture.own_metadata + [name for code, name in _OWN_TAGS.items() if code in tags]
     own += ["OME-XML"] * page.is_ome + ["ImageJ metadata"] * page.is_imagej
     notes = ["Photoshop's layers are left out: they hold the noisy picture"] * (
         PHOTOSHOP_LAYERS in tags
@@ -74,6 +74,7 @@ def shared_metadata(picture: Picture, file: Any, *, is_described: bool) -> Pictu
         xmp=getattr(tags.get(_XMP), "data", None),
         exif=build_exif(dialect.order, photo) if photo else None,
         dpi=(across * scale, down * scale) if scale and across > 0 and down > 0 else None,
+        is_ome=page.is_ome,
         own_metadata=list(dict.fromkeys(own)),
         notes=picture.notes + notes,
     )

@@ -66,9 +66,9 @@ def write(path: Path, picture: Picture, target: Target) -> None:
         for shape in (series.shape, *series.levels)
     )
     is_big = 1.5 * pixel_bytes > _CLASSIC_BYTES  # LZW makes noise larger
+    is_big |= target.path.suffix.lower() in (".btf", ".tf8")
     if not picture.native:
         dialect, tags = tags_for(picture)
-        is_big |= target.path.suffix.lower() in (".btf", ".tf8")
         dialect = replace(dialect, is_big=is_big)
         _save(path, dialect, _new_pages(picture, target, dialect, tags, path.parent))
         return

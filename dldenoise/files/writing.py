@@ -13,7 +13,7 @@ import numpy as np
 from dldenoise.files.atomic import atomic_path, check_writable
 from dldenoise.files.converting import Target, check_fit, choose_target, convert, stored_dtype
 from dldenoise.files.lazy import BLOCK_SAMPLES
-from dldenoise.files.picture import SMALL_BYTES, Picture, Series, series_of_array
+from dldenoise.files.picture import SMALL_BYTES, Picture, Series
 from dldenoise.files.staging import TileFolder
 
 Sink = np.ndarray | TileFolder
@@ -74,14 +74,6 @@ def _write(path: Path, picture: Picture, target: Target) -> None:
     else:
         picture = replace(picture, series=[series.as_stored() for series in picture.series])
     target.format.load().write(path, picture, target)
-
-
-def write_image(path: str | os.PathLike[str], image: np.ndarray, axes: str | None = None) -> None:
-    """Save a plain array in the format that the path names."""
-    series = series_of_array(image, axes)
-    with open_output(Picture(Path(), "array", [series]), path) as (sink,):
-        if sink is not None:
-            sink[...] = series.pixels[...]
 
 
 def _sink_dtype(series: Series, target: Target) -> np.dtype:

@@ -51,7 +51,7 @@ def read(path: Path, axes: str | None) -> Picture:
         stated = _letters(names or array.attrs.get("_ARRAY_DIMENSIONS"))
         series = [replace(_series(array, axes or stated), native=arrays)]
     own = ["Zarr attributes"] * bool(root.attrs)
-    return Picture(path, "Zarr", series, own_metadata=own, native=True)
+    return Picture(path, "Zarr", series, is_ome=bool(images), own_metadata=own, native=True)
 
 
 def _multiscales(root: Path, inside: Path) -> Iterator[tuple[Path, dict[str, Any]]]:

@@ -9,7 +9,9 @@ from dldenoise.denoising.layout import Source
 from dldenoise.denoising.planning import Part
 from dldenoise.errors import InputError
 from dldenoise.files.atomic import check_writable
+from dldenoise.files.converting import upright
 from dldenoise.files.picture import Series
+from dldenoise.files.tiff_tags import exif_orientation
 from dldenoise.jobs.outcome import Result
 from dldenoise.jobs.request import Job, Request
 from dldenoise.jobs.subjects import Opened
@@ -35,7 +37,8 @@ def figure_crops(opened: Opened, work: TileWork) -> Crops:
     region = tuple(part if axis in "YXS" else slice(1) for axis, part in centre)
 
     def crop(pixels: Source) -> np.ndarray:
-        frame = Series(pixels[region], subject.axes).as_frames()[0].astype(float)
+        shown = upright(Series(pixels[region], subject.axes), exif_orientation(opened.picture.exif))
+        frame = shown.as_frames()[0].astype(float)
         if series.model in ("inverted grey", "CMYK"):
             frame = sum(series.value_range or (1,)) - frame
         return frame[..., : 3 if frame.shape[-1] > 2 and series.model in ("RGB", "CMYK") else 1]

@@ -17,6 +17,7 @@ from dldenoise.jobs.names import noisy_path
 from dldenoise.jobs.outcome import Result, Scores, overall_sigma
 from dldenoise.jobs.progress import Progress, scaled
 from dldenoise.jobs.request import Job, Request
+from dldenoise.jobs.retyping import check_dtype
 from dldenoise.jobs.scoring import Score, find_peak, has_eight_bits, match_truths, score, span
 from dldenoise.jobs.subjects import Opened
 from dldenoise.jobs.tiles import Runner, Tally, TileWork, stage_scores
@@ -36,14 +37,14 @@ def denoise_file(
     with scaled(progress, 1 - copy_share) as advance:
         parts, tallies, crops = _write_outputs(job, request, opened, runner, advance)
 
-    first = picture.series[0]
+    first, removed = picture.series[0], sum((tally.removed for tally in tallies), Mean())
     result = Result(
         shape=first.shape,
         axes=first.axes,
         dtype=first.dtype.name if request.dtype == "same" or first.is_copied else request.dtype,
         size=describe_size(first),
         noise=[part.noise for part in parts],
-        removed=math.sqrt(sum((tally.removed for tally in tallies), Mean()).value),
+        removed=math.sqrt(removed.value) if removed.count else 0.0,
         scores=Scores(),
         notes=notes,
     )
@@ -109,7 +110,11 @@ def _plan_works(
         if source is not None:
             experiments.add_noise(subject.pixels, source, request.settings, index)
             subject = replace(subject, pixels=source, value_range=None)
-        works.append(TileWork(index, subject.plan(request.settings), sink, source))
+        plan = subject.plan(request.settings)
+        if request.chosen_dtype:
+            sigma = max(part.noise.sigma for part in plan.parts)
+            check_dtype(opened.subjects[index], request.chosen_dtype, sigma, job.output)
+        works.append(TileWork(index, plan, sink, source))
     return works
 
 

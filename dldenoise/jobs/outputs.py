@@ -28,6 +28,8 @@ def make_jobs(
     _check_usage(request, output, out_dir, reference)
     inputs = _without_outputs(inputs, request, output, out_dir)
     _check_single(len(inputs), request, output)
+    if request.mask and not os.path.lexists(request.mask):
+        raise InputError(f"{request.mask}: no such file or folder")
     references = References(reference) if reference else None
     jobs = [
         _make_job(item, path, references)

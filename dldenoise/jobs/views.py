@@ -92,6 +92,7 @@ def describe_size(series: Series) -> str:
     sizes = list(zip(series.axes, series.shape, strict=True))
     others = [f"{size} {axis}" for axis, size in sizes if axis not in "YXS" and size > 1]
     picture = f"{dict(sizes)['X']}x{dict(sizes)['Y']} {series.model}"
+    picture += " with alpha" * bool(series.alpha)
     return f"{picture}, {' x '.join(others)}" if others else picture
 
 

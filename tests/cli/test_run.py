@@ -120,6 +120,39 @@ def test_float32_keeps_the_units_and_goes_to_a_format_that_holds_it(shell, noisy
     assert_array_equal(tifffile.imread(record["output"]), dldenoise.denoise(noisy, 20, dtype="f4"))
 
 
+@pytest.mark.parametrize(
+    ("scale", "offset", "dtype"),
+    [
+        (1 / 255, 0, "uint16"),
+        (1, -200, "uint16"),
+        (1000, 0, "uint16"),
+        (1, np.where(np.eye(64, 80), np.nan, 0), "uint16"),
+        (1e-3, 1e6, "float32"),
+        (1e60, 0, "float32"),
+    ],
+)
+def test_a_dtype_that_would_ruin_the_picture_is_refused(shell, noisy, scale, offset, dtype):
+    np.save("a.npy", noisy.astype(float) * scale + offset)
+    assert f"{dtype} cannot hold" in shell(f"run a.npy --dtype {dtype}").complaint
+    assert not Path("a.denoised.npy").exists()
+
+
+def test_noise_below_zero_does_not_stand_in_the_way_of_uint16(shell, clean):
+    np.save("a.npy", noisy := add_noise(clean, 40))
+    assert noisy.min() < 0
+    assert shell("run a.npy --dtype uint16").status == 0
+    assert psnr(clean, np.load("a.denoised.npy")) > 24
+
+
+def test_the_figure_shows_a_photo_the_right_way_up(shell, noisy):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(noisy).save("turned.png", exif=exif)
+    shell("run turned.png --sigma 20 --figure figure.png")
+    height, width, _ = load("figure.png").shape
+    assert height / width > 2 / 3 * 80 / 64
+
+
 @pytest.mark.parametrize("mode", ["L", "1", "RGB"])
 def test_a_mask_saved_in_any_way_fills_its_pixels(shell, noisy, save_png, rng, mode):
     mask = rng.random(noisy.shape) < 0.1
@@ -212,6 +245,8 @@ def test_the_figure_is_a_picture_whatever_the_file_is_called(shell, noisy, save_
         ("noisy.png -o out.png --dtype float32", 1, "cannot hold float32"),
         ("noisy.png -o out.png -d out", 2, "cannot go together"),
         ("noisy.png clean.png -o out.png", 2, "one input"),
+        ("''", 2, "empty"),
+        ("noisy.png -d ''", 2, "empty"),
         ("noisy.png --no-such-option", 2, "--no-such-option"),
     ],
 )

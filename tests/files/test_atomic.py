@@ -6,11 +6,12 @@ import sys
 
 import pytest
 
+from benchmarks.inputs import write_image
 from dldenoise.errors import OutputError
 from dldenoise.files.atomic import atomic_path, check_writable
 from dldenoise.files.formats import FORMATS
 from dldenoise.files.reading import read_picture
-from dldenoise.files.writing import open_output, write_image
+from dldenoise.files.writing import open_output
 
 
 def test_an_output_appears_whole_with_ordinary_permissions(tmp_path):

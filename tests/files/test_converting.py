@@ -3,10 +3,11 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps
 
+from benchmarks.inputs import write_image
 from dldenoise.errors import OutputError
 from dldenoise.files.formats import output_name
 from dldenoise.files.reading import read_picture
-from dldenoise.files.writing import check_destination, write_image
+from dldenoise.files.writing import check_destination
 
 LOSSLESS = ["b.png", "b.ppm", "b.tif", "b.ome.tif", "b.npy", "b.fits", "b.zarr", "b.ome.zarr"]
 
@@ -95,3 +96,19 @@ def test_a_caption_and_axes_can_both_be_kept(tmp_path, noise, rewrite, exif):
     first.save(tmp_path / "a.png", save_all=True, append_images=[second], exif=exif)
     with tifffile.TiffFile(rewrite(tmp_path / "a.png", "b.tif")) as file:
         assert (file.series[0].axes, file.pages[0].description1) == ("TYX", "a caption")
+
+
+def test_a_name_that_says_ome_or_bigtiff_is_true(tmp_path, noise, rewrite):
+    pixels, path = noise(2, 3, 10, 12, dtype="uint16"), tmp_path / "a.tif"
+    tifffile.imwrite(
+        path, pixels, imagej=True, metadata={"axes": "ZCYX", "spacing": 2, "unit": "um"}
+    )
+    for name in ("b.ome.tif", "b.btf"):
+        assert np.array_equal(tifffile.imread(rewrite(path, name)), pixels // 2)
+    with (
+        tifffile.TiffFile(tmp_path / "b.ome.tif") as ome,
+        tifffile.TiffFile(tmp_path / "b.btf") as big,
+    ):
+        assert ome.series[0].axes == "ZCYX"
+        assert 'PhysicalSizeZ="2.0"' in ome.ome_metadata
+        assert big.is_bigtiff

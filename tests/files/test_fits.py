@@ -3,9 +3,10 @@ import pytest
 import tifffile
 from astropy.io import fits
 
+from benchmarks.inputs import write_image
 from dldenoise.errors import InputError
 from dldenoise.files.reading import read_picture
-from dldenoise.files.writing import write_image
+from dldenoise.files.writing import check_destination
 
 
 @pytest.fixture
@@ -67,7 +68,9 @@ def test_only_science_images_change_and_checksums_hold(path, noise, rewrite):
     images = [(science, "SCI"), (errors, "ERR"), (flags, "DQ"), (science.T, "SCI")]
     units = [fits.PrimaryHDU(), *(fits.ImageHDU(data, name=name) for data, name in images), table]
     fits.HDUList(units).writeto(path, checksum=True)
-    assert read_picture(path).notes == ["copied, not denoised: ERR, DQ"]
+    assert read_picture(path).notes == ["not denoised: ERR, DQ"]
+    (note,) = check_destination(read_picture(path), path.with_suffix(".tif"))
+    assert "not carried over to TIFF: FITS headers, extension ERR, extension DQ" in note
     with fits.open(rewrite(path)) as result:
         assert [unit.verify_checksum() for unit in result] == [1] * 6
         for unit, expected in zip(

@@ -9,9 +9,9 @@ import pytest
 from PIL import Image, ImageSequence, PngImagePlugin
 
 from benchmarks.common import SAMPLES, psnr
+from benchmarks.inputs import write_image
 from dldenoise.errors import InputError
 from dldenoise.files.reading import read_picture
-from dldenoise.files.writing import write_image
 
 XMP = b'<x:xmpmeta xmlns:x="adobe:ns:meta/">rating 5</x:xmpmeta>'
 
@@ -238,7 +238,7 @@ def test_any_name_works_and_the_content_decides(tmp_path, noise, rewrite, name):
 def test_naming_the_axes_does_not_change_the_file(tmp_path, noise, rewrite):
     pixels = noise(6, 8, 3)
     write_image(tmp_path / "a.png", pixels)
-    assert read_picture(tmp_path / "a.png", "yxc").series[0].axes == "YXC"
+    assert read_picture(tmp_path / "a.png", "YXC").series[0].axes == "YXC"
     for name in ("b.png", "b.bmp"):
         np.testing.assert_array_equal(
             frames_of(rewrite(tmp_path / "a.png", name, axes="YXC"))[0], pixels // 2

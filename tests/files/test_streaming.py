@@ -15,11 +15,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import basic_indices
 
+from benchmarks.inputs import write_image
 from dldenoise.errors import InputError, OutputError
 from dldenoise.files import reading
 from dldenoise.files.lazy import LazyArray, blocks
 from dldenoise.files.reading import read_picture
-from dldenoise.files.writing import memory_needed, open_output, write_image
+from dldenoise.files.writing import memory_needed, open_output
 
 WRITERS = {
     "tiled.tif": lambda path, pixels: tifffile.imwrite(
