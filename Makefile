@@ -13,6 +13,7 @@ BENCHMARKS += batches
 BENCHMARKS += ksvd learning
 FIGURES += smith_elad
 BENCHMARKS += real_noise
+BENCHMARKS += masks
 
 .PHONY: help setup demo test lint check-install data bench bench-all figures readme-figure clean
 

@@ -24,10 +24,16 @@ class Frames(NamedTuple):
     missing: np.ndarray  #: to be filled in
 
     @classmethod
-    def of(cls, block: Block, sigmas: np.ndarray, patch_size: int | None) -> "Frames":
+    def of(
+        cls,
+        block: Block,
+        sigmas: np.ndarray,
+        patch_size: int | None,
+        typical: np.ndarray | float = 0,
+    ) -> "Frames":
         """Fill whatever is unknown smoothly. Without holes, the pixels are the block's own."""
         pixels, missing, unknown = block
-        centre = _typical_values(block)
+        centre = _typical_values(block, typical)
         with np.errstate(over="ignore"):
             reach = _WIDEST_RANGE * sigmas.max()
             lowest, highest = centre - reach, centre + reach
@@ -47,11 +53,11 @@ class Frames(NamedTuple):
         return cls(pixels, centre, holes & ~missing, missing)
 
 
-def _typical_values(block: Block) -> np.ndarray:
+def _typical_values(block: Block, default: np.ndarray | float) -> np.ndarray:
     """Each colour's median, leaving out flat areas, which may be marks and hold no noise."""
     frames, height, width, colours = block.pixels.shape
     step = int((frames * height * width / _CENTRE_SAMPLES) ** 0.5) | 1
-    centre = np.zeros(colours)
+    centre = np.zeros(colours) + default
     for colour in range(colours):
         pixels, unknown = block.pixels[..., colour], block.unknown[..., colour]
         values = pixels[:, ::step, ::step][~unknown[:, ::step, ::step]]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from dldenoise.denoising.frames import Frames
+from dldenoise.denoising.inpainting import EFFORTS, fill_missing
 from dldenoise.denoising.ksvd import denoise_patches
 from dldenoise.denoising.layout import Region, Source
 from dldenoise.denoising.planning import Part, Plan, open_reader
@@ -86,7 +87,9 @@ def denoise_tile(
 
     with use_threads():
         space, settings = part.space, plan.settings
-        frames = Frames.of(block, space.noise.sigmas, settings.chosen_patch_size)
+        frames = Frames.of(block, space.noise.sigmas, settings.chosen_patch_size, part.typical)
+        steps, group_steps = EFFORTS[settings.quality]
+        fill_missing(frames, space, part.atoms, part.method, steps, group_steps * settings.refine)
         noisy = space.enter(whiten(space.noise, frames), frames.blank, settings.seed)
         guide, final = _denoise_white(noisy, part, progress)
 

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from dldenoise.denoising.frames import Frames
-from dldenoise.denoising.ksvd import learn_dictionary
+from dldenoise.denoising.inpainting import fill_missing, noise_left
+from dldenoise.denoising.ksvd import KsvdSettings, learn_dictionary
 from dldenoise.denoising.layout import Block, Box, Layout, Reader, Source, align_mask
 from dldenoise.denoising.presets import Method, choose_method
 from dldenoise.denoising.scenes import find_scenes
@@ -22,7 +23,8 @@ from dldenoise.noise.estimation import measure_noise
 from dldenoise.noise.model import NoiseModel
 
 #: The noise assumed, as a share of the contrast, in order to fill the holes of a clean picture.
-_TOKEN_NOISE = 0.02
+_TOKEN_NOISE = 0.1
+_FILLS_BEFORE_LEARNING = 4
 _BYTES_PER_SAMPLE, _LEARNING_BYTES = 40, 40 * 2**20
 
 
@@ -48,6 +50,7 @@ class Part:
     space: WorkingSpace
     method: Method
     atoms: np.ndarray  #: in the working space
+    typical: np.ndarray  #: a value for each colour, which fills a tile where nothing is known
 
     @property
     def dictionary(self) -> np.ndarray:
@@ -129,7 +132,10 @@ def make_plan(
         for index, part in enumerate(parts)
         for run in part.runs
         for core, context in cut_run(
-            run, layout.colours, HALO + part.space.noise.halo, part.method.frame_reach
+            run,
+            layout.colours,
+            HALO + part.space.noise.halo,
+            max(part.method.frame_reach, mask is not None),
         )
     ]
     tiles.sort(key=lambda tile: [span.start for span in tile.region])
@@ -145,15 +151,24 @@ def _learn_part(scene: Measurement, settings: Settings) -> Part:
     is_stack = any(len(run.frames) > 1 for run in scene.runs)
     method = choose_method(settings, space.level, len(space.basis), pixels, is_stack)
     start = None if settings.dictionary is None else space.to_components(settings.dictionary)
-    dtype = np.result_type(*white)
-    windows = [
-        space.enter(planes.astype(dtype, copy=False), frames.blank | frames.missing, settings.seed)[
-            :, 0
+
+    def learn(ksvd: KsvdSettings) -> np.ndarray:
+        dtype = np.result_type(*white)
+        windows = [
+            space.enter(planes.astype(dtype, copy=False), frames.blank, settings.seed)[:, 0]
+            for planes, frames in zip(white, samples, strict=True)
         ]
-        for planes, frames in zip(white, samples, strict=True)
-    ]
-    atoms = learn_dictionary(windows, method.ksvd, start)
-    return Part(scene.runs, scene.noise, space, method, atoms)
+        return learn_dictionary(windows, ksvd, start)
+
+    if any(frames.missing.any() for frames in samples):
+        # Atoms that were learned from smooth stand-ins would learn their blur.
+        untrained = learn(replace(method.ksvd, iterations=0))
+        for frames in samples:
+            fill_missing(frames, space, untrained, method, _FILLS_BEFORE_LEARNING)
+        white = map_blocks(partial(whiten, noise), samples)
+        space = replace(space, scale=space.scale * noise_left([each.missing for each in samples]))
+    typical = np.sort([frames.centre for frames in samples], axis=0)[len(samples) // 2]
+    return Part(scene.runs, scene.noise, space, method, learn(method.ksvd), typical)
 
 
 def _as_windows(blocks: list[Block]) -> list[np.ndarray]:
