@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from dldenoise.errors import OutputError
 from dldenoise.files.lazy import (
@@ -105,10 +106,18 @@ def _bin_edges(larger: int, smaller: int) -> np.ndarray:
 def _bin_means(block: np.ndarray, bins: list[np.ndarray], blank: float | None) -> np.ndarray:
     """The mean of the pixels in each bin that hold data."""
     usable = ~np.isnan(block) if blank is None else block != blank
-    sums, counts = np.where(usable, block, 0), usable
-    for axis, edges in enumerate(bins):
-        if len(edges) - 1 < block.shape[axis]:
-            starts = edges[:-1] - edges[0]
-            sums = np.add.reduceat(sums, starts, axis, dtype=float)
-            counts = np.add.reduceat(counts, starts, axis, dtype=np.int32)
+    sums, counts = _bin_sums(np.where(usable, block, 0), bins, float), _bin_sums(usable, bins, "i4")
     return np.where(counts, sums / np.maximum(counts, 1), np.nan if blank is None else blank)
+
+
+def _bin_sums(values: np.ndarray, bins: list[np.ndarray], dtype: DTypeLike) -> np.ndarray:
+    """As `np.add.reduceat` along each axis, which is several times slower for short bins."""
+    for axis, edges in enumerate(bins):
+        starts, widths = edges[:-1] - edges[0], np.diff(edges)
+        sums = values.take(starts, axis).astype(dtype, copy=False)
+        for step in range(1, widths.max()):
+            addend = values.take(starts + step, axis, mode="clip")
+            addend.swapaxes(0, axis)[widths <= step] = 0
+            sums += addend
+        values = sums
+    return values

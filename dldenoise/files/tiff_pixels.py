@@ -6,7 +6,7 @@ A page is always shaped (separate samples, depth, Y, X, adjacent samples), as in
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ from dldenoise.files.lazy import (
 )
 from dldenoise.files.picture import LOSSY_QUALITY, check_size
 from dldenoise.files.tiff_tags import LONG, RATIONAL, SHORT, Dialect, Directory
+from dldenoise.kernels.threads import map_blocks
 
 _CACHE_BYTES = 48 * 2**20
 _STRIP_BYTES = 2**18
@@ -184,16 +185,15 @@ class Layout:
         is_lab = self.photometric == PHOTOMETRIC.CIELAB
         for region in blocks(self.shape, self.segment):
             block = _flip_chroma(page, region) if is_lab else page[region]
-            for cell in cells(region, self.segment):
-                pixels = block[relative(overlap(cell, whole(self.shape)), region)]
-                if self.tile and pixels.shape != self.segment:
-                    lacking = np.subtract(self.segment, pixels.shape)
-                    pixels = np.pad(pixels, [(0, count) for count in lacking], "edge")
-                yield self._compress(
-                    np.ascontiguousarray(pixels.reshape(-1, *pixels.shape[3:])), order
-                )
+            parts = (overlap(cell, whole(self.shape)) for cell in cells(region, self.segment))
+            segments = [block[relative(part, region)] for part in parts]
+            yield from map_blocks(partial(self._compress, order=order), segments)
 
-    def _compress(self, rows: np.ndarray, order: str) -> bytes:
+    def _compress(self, pixels: np.ndarray, order: str) -> bytes:
+        if self.tile and pixels.shape != self.segment:
+            lacking = np.subtract(self.segment, pixels.shape)
+            pixels = np.pad(pixels, [(0, count) for count in lacking], "edge")
+        rows = np.ascontiguousarray(pixels.reshape(-1, *pixels.shape[3:]))
         if self.compression == COMPRESSION.JPEG:
             return bytes(imagecodecs.jpeg8_encode(rows, LOSSY_QUALITY, subsampling="444"))
         if self.bits < self.dtype.itemsize * 8:
