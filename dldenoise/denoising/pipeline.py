@@ -12,6 +12,7 @@ from dldenoise.denoising.inpainting import EFFORTS, fill_missing
 from dldenoise.denoising.ksvd import denoise_patches
 from dldenoise.denoising.layout import Region, Source
 from dldenoise.denoising.planning import Part, Plan, open_reader
+from dldenoise.denoising.points import restore_points
 from dldenoise.denoising.refinement import refine
 from dldenoise.denoising.tiles import Tile
 from dldenoise.denoising.working import WorkingSpace, as_planar, bands, whiten
@@ -115,9 +116,12 @@ def _denoise_white(
             noisy[:, index], part.atoms, method.ksvd, method.patch_step
         )
         progress(1 / stages / noisy.shape[1])
-    if method.schedule is None:
-        return guide, guide
-    return guide, refine(noisy, guide, method.schedule, lambda: progress(1 / stages))
+    final = guide
+    if method.schedule is not None:
+        final = refine(noisy, guide, method.schedule, lambda: progress(1 / stages))
+    final = np.ascontiguousarray(final)
+    restore_points(final, noisy)
+    return guide, final
 
 
 def _leave(
