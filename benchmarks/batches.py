@@ -1,4 +1,4 @@
-"""Whole processes: start-up, a batch of small files, and two runs at once. About a minute."""
+"""Whole processes: start-up, a batch of small files, and two runs at once. Two minutes."""
 
 import sys
 import tempfile
@@ -11,22 +11,27 @@ from PIL import Image
 
 from benchmarks.common import (
     DLDENOISE,
-    SAMPLES,
     add_noise,
+    at_least,
+    at_most,
     fastest_blas,
     load_image,
     load_images,
+    parser_of_parts,
     print_table,
     run_command,
     time_warm,
 )
-from benchmarks.inputs import run_files
+from benchmarks.inputs import compile_kernels, noisy_mosaic, run_files
+from dldenoise.denoising.planning import make_plan
+from dldenoise.denoising.settings import Settings
 
 SIDE, ROWS, COLUMNS = 128, 10, 20
 BM3D = """
 import sys, bm3d, numpy
 from PIL import Image
-result = bm3d.bm3d(numpy.asarray(Image.open(sys.argv[1]), float), 25)
+noisy = numpy.asarray(Image.open(sys.argv[1]), float)
+result = (bm3d.bm3d if noisy.ndim == 2 else bm3d.bm3d_rgb)(noisy, 25)
 Image.fromarray(result.round().clip(0, 255).astype("uint8")).save(sys.argv[2])
 """
 
@@ -41,51 +46,70 @@ def shortest(*command: object, repeats: int = 5) -> float:
     return min(run_command(command).seconds for _ in range(repeats))
 
 
-def start_up(folder: Path) -> None:
-    clean = folder / "clean.png"
-    Image.fromarray(load_image()).save(clean)
-    noisy = save_noisy(folder / "noisy.png", load_image())
+def help_text(folder: Path) -> None:
     numpy = shortest(sys.executable, "-c", "import numpy")
-    rows: list[list[object]] = [['python -c "import numpy"', f"{numpy:.3f}", ""]]
+    rows = [['python -c "import numpy"', f"{numpy:.3f}", "", ""]]
     for line in ("--help", "run --help"):
-        seconds = shortest(*DLDENOISE, *line.split())
-        rows.append([f"dldenoise {line}", f"{seconds:.3f}", f"{seconds / numpy:.2f}× NumPy's time"])
-    peer = None
-    if find_spec("bm3d"):
-        command = [sys.executable, "-c", BM3D, noisy, folder / "bm3d.png"]
-        peer = run_command(command, fastest_blas()).seconds
-        rows.append(["a script that calls bm3d", peer, ""])
-    for path, options in ((noisy, "--sigma 25"), (noisy, ""), (clean, "--sigma 25")):
-        seconds = shortest(*DLDENOISE, "run", path, *options.split(), repeats=3)
-        speed = f"{peer / seconds:.1f}× as fast as bm3d" if peer else ""
-        rows.append([f"dldenoise run {path.name} {options}".strip(), seconds, speed])
-    print_table("One process, 512×512 grey", ["Command", "Seconds", "Against"], rows)
+        ratio = (seconds := shortest(*DLDENOISE, *line.split())) / numpy
+        rows.append([f"dldenoise {line}", f"{seconds:.3f}", f"{ratio:.2f}", at_most(ratio, 2)])
+    print_table("Help", ["Command", "Seconds", "Times NumPy's", "Target"], rows)
 
 
-def small_files(folder: Path) -> None:
+def one_file(folder: Path) -> None:
+    colour = np.asarray(noisy_mosaic(512, 512, "astronaut", sigma=0))
+    blas, rows = fastest_blas(), []
+    for name, clean in (("grey", load_image()), ("colour", colour)):
+        noisy, peer = save_noisy(folder / f"{name}.png", clean), None
+        if find_spec("bm3d"):
+            command = [sys.executable, "-c", BM3D, noisy, folder / "bm3d.png"]
+            peer = min(run_command(command, blas).seconds for _ in range(2))
+            rows.append([f"a script that calls bm3d on {noisy.name}", peer, "", ""])
+        for options in ("--sigma 25", ""):
+            seconds = shortest(*DLDENOISE, "run", noisy, *options.split(), repeats=3)
+            against = [peer / seconds, at_least(peer / seconds, 5)] if peer else ["", ""]
+            rows.append([f"dldenoise run {noisy.name} {options}".strip(), seconds, *against])
+    header = ["Command", "Seconds", "Times as fast", "Target"]
+    print_table("A whole process, 512×512", header, rows)
+
+
+def save_pieces(folder: Path) -> None:
     """The small files are the pieces of the large one, so both hold the same detail."""
     pictures = list(load_images("bsd68").values())
     squares = [pictures[index % len(pictures)][:256, :256] for index in range(ROWS * COLUMNS // 4)]
     whole = np.block([squares[row :: ROWS // 2] for row in range(ROWS // 2)])
-    large = save_noisy(folder / "large.png", whole)
+    save_noisy(folder / "large.png", whole)
     (folder / "truth").mkdir()
     pieces = whole.reshape(ROWS, SIDE, COLUMNS, SIDE).swapaxes(1, 2).reshape(-1, SIDE, SIDE)
     for index, piece in enumerate(pieces):
         save_noisy(folder / "small" / f"{index:03}.png", piece, index)
         Image.fromarray(piece).save(folder / "truth" / f"{index:03}.png")
 
+
+def small_files(folder: Path) -> None:
     rows = []
     for options in (["--sigma", 25], []):
-        one, many = (run_files(path, *options).seconds for path in (large, folder / "small"))
-        rows.append([" ".join(map(str, options)) or "none", one, many, many / one])
-    title = f"{len(pieces)} files of {SIDE}×{SIDE} against one file with as many pixels"
-    print_table(title, ["Options", "One file, s", "Batch, s", "Ratio"], rows)
+        one, many = (run_files(folder / name, *options).seconds for name in ("large.png", "small"))
+        label = " ".join(map(str, options)) or "none"
+        rows.append([label, one, many, many / one, at_most(many / one, 1.5)])
+    title = f"{ROWS * COLUMNS} files of {SIDE}×{SIDE} against one file with as many pixels"
+    print_table(title, ["Options", "One file, s", "Batch, s", "Ratio", "Target"], rows)
 
-    some = [*sorted((folder / "small").glob("???.png"))[::5], "--reference", folder / "truth"]
-    efforts = {"By size": [], "Every patch": ["--train-patches", "all", "--iterations", 10]}
-    runs = (run_files(*some, "--sigma", 25, *options).result for options in efforts.values())
-    scores = [f"{np.mean([record['psnr'] for record in records]):.3f}" for records in runs]
-    print_table("Mean PSNR of the small files by training effort, dB", list(efforts), [scores])
+
+def effort(folder: Path) -> None:
+    (part,) = make_plan(add_noise(load_image(), 25), "YX", Settings(sigma=25)).parts
+    full = [
+        f"--{name.replace('_', '-')}={getattr(part.method.ksvd, name)}"
+        for name in ("atoms", "iterations", "train_patches")
+    ]
+    some = [*sorted((folder / "small").glob("???.png"))[::3], "--reference", folder / "truth"]
+    by_size, in_full = (
+        np.mean([record["psnr"] for record in run_files(*some, "--sigma", 25, *options).result])
+        for options in ([], full)
+    )
+    cost = in_full - by_size
+    row = [f"{by_size:.3f}", f"{in_full:.3f}", f"{cost:.3f}", at_most(cost, 0.05)]
+    header = ["By size", "As for 512×512", "Cost", "Target"]
+    print_table("Mean PSNR of the small files by training effort, dB", header, [row])
 
 
 def two_processes(folder: Path) -> None:
@@ -97,12 +121,15 @@ def two_processes(folder: Path) -> None:
             time_warm(lambda each=each: list(each(run, range(2))), 1, warm_up=False).seconds
             for each in (map, pool.map)
         )
-    header = ["One after the other, s", "At once, s", "Ratio"]
-    print_table("Two processes", header, [[apart, together, together / apart]])
+    row = [apart, together, together / apart, at_most(together / apart, 1)]
+    print_table("Two processes", ["One after the other, s", "At once, s", "Ratio", "Target"], [row])
 
 
 if __name__ == "__main__":
+    parser = parser_of_parts(__doc__, help_text, one_file, small_files, effort, two_processes)
+    parts = parser.parse_args().parts
+    compile_kernels()
     with tempfile.TemporaryDirectory() as name:
-        run_files(SAMPLES / "brick-noisy.png", "-d", name)  # compiles, the first time
-        for part in (start_up, small_files, two_processes):
+        save_pieces(Path(name))
+        for part in parts:
             part(Path(name))

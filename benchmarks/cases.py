@@ -98,6 +98,10 @@ SOURCES: dict[str, Callable[[], np.ndarray]] = {
     "colour2.png": lambda: _colour(sigma=2),
     "24mp.jpg": lambda: _colour(4000, 6000, 8),
     "deep.tif": lambda: (_grey(dtype="float32") * 100 + 20_000).astype(np.uint16),
+    "deep.png": lambda: _colour().astype(np.uint16) * 257,
+    "holes.fits": lambda: np.where(
+        _random().random((SIDE, SIDE)) < 0.01, np.nan, _grey(dtype="f4")
+    ),
     "double.npy": lambda: _grey(sigma=0.1, dtype="float64"),
     "flat.png": lambda: _bytes(add_noise(np.full((SIDE, SIDE), 128), 25)),
     "texture.npy": lambda: add_noise(_texture(), 25),
@@ -154,6 +158,8 @@ CASES = [
     command("colour", "colour.png", peer="import bm3d; bm3d.bm3d_rgb(x, 25)"),
     command("colour, sigma 2", "colour2.png", "run {} --sigma 2"),
     command("16-bit", "deep.tif", "run {} --sigma 2500"),
+    command("16-bit colour", "deep.png", "run {}"),
+    command("1% NaN", "holes.fits"),
     command("float64, sigma 0.1", "double.npy", "run {} --sigma 0.1"),
     command("stack", "stack.tif", peer="import bm4d; bm4d.bm4d(x, 25)"),
     *(command(f"sigma {s}", f"sigma{s}.npy", f"run {{}} --sigma {s}") for s in SIGMAS),
@@ -181,6 +187,10 @@ CASES = [
     command("train", "1024.png", _TRAIN),
     command("show", "64.png", "show atoms.npz -o atoms.png", setup=_call(_TRAIN.format("64.png"))),
     command("classify fit", "digits.npy", _FIT),
+    *(
+        command(f"classify fit {each}", "digits.npy", f"{_FIT} {each}")
+        for each in ("--method dksvd", "--method ksvd", "--paper")
+    ),
     command(
         "classify predict", "digits.npy", "classify predict model.npz digits.npz", setup=_call(_FIT)
     ),
@@ -197,6 +207,13 @@ CASES = [
         "patches.npy",
         "dldenoise.sparse_encode(x, d, n_nonzero_coefs=6)",
         "import spams; assert spams.omp(x.T, d.T, L=6, eps=0.0).nnz",
+        _ATOMS,
+    ),
+    Case(
+        "sparse_encode(), CoefROMP to an error",
+        "patches.npy",
+        "dldenoise.sparse_encode(x, d, max_error=230, pursuit='coefromp')",
+        "import spams; assert spams.omp(x.T, d.T, eps=230.0**2).nnz",
         _ATOMS,
     ),
     Case(

@@ -1,5 +1,6 @@
 """What the benchmarks share: data, noise, scores, timing, memory and tables."""
 
+import argparse
 import json
 import multiprocessing
 import os
@@ -158,6 +159,29 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     cells.insert(1, ["-" * width for width in widths])
     lines = ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells]
     print(f"### {title}", "", *lines, "", sep="\n", flush=True)
+
+
+def at_least(value: float, target: float) -> str:
+    """A table's cell that gives a target, and says whether the value meets it."""
+    return f"≥ {target:g}: {'met' if value >= target else 'MISSED'}"
+
+
+def at_most(value: float, target: float) -> str:
+    return f"≤ {target:g}: {'met' if value <= target else 'MISSED'}"
+
+
+def parser_of_parts(
+    description: str | None, *parts: Callable[..., None]
+) -> argparse.ArgumentParser:
+    """A command line whose `parts` are the functions that it names, or else all of them."""
+    by_name = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+
+    def part(name: str) -> Callable[..., None]:
+        return by_name.get(name) or parser.error(f"the parts are {', '.join(by_name)}")
+
+    parser.add_argument("parts", nargs="*", type=part, default=parts, help=", ".join(by_name))
+    return parser
 
 
 def _changed(environment: Environment | None) -> dict[str, str]:

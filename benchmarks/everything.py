@@ -19,7 +19,16 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.cases import BASE, CASES, ONE_THREAD, Case, make_files
-from benchmarks.common import ROOT, Environment, fastest_blas, print_table, run_command, time_warm
+from benchmarks.common import (
+    ROOT,
+    Environment,
+    at_least,
+    at_most,
+    fastest_blas,
+    print_table,
+    run_command,
+    time_warm,
+)
 
 # Prints the seconds of its setup, and then the wall and processor seconds of each run.
 _CHILD = """
@@ -103,7 +112,6 @@ def main(patterns: list[str], skipped: list[str], with_peers: bool) -> int:
         cases = [case for case in cases if not case.environment]
     blas, costs, rows, failed = fastest_blas(), {}, [], []
     for case in cases:
-        print(f"{case.name}...", file=sys.stderr)
         samples = make_files(case)
         try:
             cost = costs[case.name] = time_case(case, blas)
@@ -111,6 +119,7 @@ def main(patterns: list[str], skipped: list[str], with_peers: bool) -> int:
         except subprocess.CalledProcessError:
             failed.append(case.name)
             continue
+        print(f"{case.name}: {cost.warm:.2f} s, {cost.processor:.2f} CPU s", file=sys.stderr)
         if case.name == BASE:
             base = cost.warm / samples
         speed = f"{peer[1] / cost.warm:.1f}× {peer[0]}" if peer else ""
@@ -123,11 +132,13 @@ def main(patterns: list[str], skipped: list[str], with_peers: bool) -> int:
     rows.sort(key=lambda row: -row[1])
     print_table(f'Warm cost a sample, where "{BASE}" is 1', header, rows)
     slow = [row[0] for row in rows if row[1] > _SLOWEST_ORDINARY]
-    print(f"Over {_SLOWEST_ORDINARY} times Barbara's cost: {'; '.join(slow) or 'none'}.")
+    print(f"Over the target of {_SLOWEST_ORDINARY} times Barbara: {'; '.join(slow) or 'none'}.")
     if ONE_THREAD in costs:
-        print(f"Every thread against one: {costs[ONE_THREAD].warm / costs[BASE].warm:.2f}×.")
+        gain = costs[ONE_THREAD].warm / costs[BASE].warm
+        print(f"Every thread against one: {gain:.2f}× (for two threads, {at_least(gain, 1.8)}).")
     if is_wanted("first run"):
-        print(f"The first run, which compiles: {compiling_seconds(cases[0]):.1f} s.")
+        first = compiling_seconds(cases[0])
+        print(f"The first run, which compiles: {first:.1f} s ({at_most(first, 30)}).")
     if failed:
         print(f"Failed: {'; '.join(failed)}.")
     return bool(failed)

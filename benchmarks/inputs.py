@@ -1,6 +1,7 @@
 """Noisy inputs of any size, made from the sample images, on which nothing was tuned."""
 
 import json
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -38,17 +39,19 @@ def write_image(path: str | Path, image: np.ndarray, axes: str | None = None) ->
             sink[...] = series.pixels[...]
 
 
-def save_tiled_tiff(path: Path, pixels: LazyArray, side: int = 512) -> None:
+def save_tiled_tiff(path: Path, *levels: LazyArray, side: int = 512) -> None:
+    """Any levels after the first are its reduced copies."""
     import tifffile
 
-    tiles = (
-        pixels[top : top + side, left : left + side]
-        for top in range(0, pixels.shape[0], side)
-        for left in range(0, pixels.shape[1], side)
-    )
-    tifffile.imwrite(
-        path, tiles, shape=pixels.shape, dtype=pixels.dtype, tile=(side, side), bigtiff=True
-    )
+    with tifffile.TiffWriter(path, bigtiff=True) as file:
+        for index, pixels in enumerate(levels):
+            tiles = (
+                pixels[top : top + side, left : left + side]
+                for top in range(0, pixels.shape[0], side)
+                for left in range(0, pixels.shape[1], side)
+            )
+            role = {"subfiletype": 1} if index else {"subifds": len(levels) - 1}
+            file.write(tiles, shape=pixels.shape, dtype=pixels.dtype, tile=(side, side), **role)
 
 
 def run_files(*arguments: object) -> Measurement:
@@ -56,6 +59,12 @@ def run_files(*arguments: object) -> Measurement:
     measured = run_command([*DLDENOISE, "run", *arguments, "--json", "--quiet"])
     records: list[dict[str, Any]] = [json.loads(line) for line in measured.result.splitlines()]
     return measured._replace(result=records)
+
+
+def compile_kernels() -> None:
+    """So that no timing includes the first run's compilation."""
+    with tempfile.TemporaryDirectory() as folder:
+        run_files(SAMPLES / "brick-noisy.png", SAMPLES / "astronaut-noisy.png", "-d", folder)
 
 
 def _mirrored(places: np.ndarray, length: int) -> np.ndarray:

@@ -1,11 +1,12 @@
 """Large data: peak memory, time per pixel, streaming inside --memory, Ctrl-C, and a cluster.
 
-At full size it takes about ten minutes and 7 GB of temporary disk. Name some parts to run only
+At full size it takes about six minutes and 9 GB of temporary disk. Name some parts to run only
 those; `--scale 0.1` gives every picture a tenth of its pixels.
 """
 
-import argparse
+import itertools
 import math
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -15,8 +16,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.common import DLDENOISE, SAMPLES, print_table
-from benchmarks.inputs import noisy_mosaic, run_files, save_tiled_tiff
+from benchmarks.common import DLDENOISE, SAMPLES, at_least, at_most, parser_of_parts, print_table
+from benchmarks.inputs import compile_kernels, noisy_mosaic, run_files, save_tiled_tiff
 
 MB = 1e6
 TASKS = 300
@@ -32,7 +33,8 @@ def photo(folder: Path, scale: float) -> None:
     Image.fromarray(pixels).save(folder / "photo.jpg", quality=95)
     (record,), seconds, peak = run_files(folder / "photo.jpg")
     row = [f"{width}×{height}", record["noise"]["model"], seconds, round(peak / MB)]
-    print_table("A colour JPEG, with no options", ["Size", "Noise", "Seconds", "Peak MB"], [row])
+    header = ["Size", "Noise", "Seconds", "Peak MB", "Target"]
+    print_table("A colour JPEG, with no options", header, [[*row, at_most(peak / MB, 1200)]])
 
 
 def scaling(folder: Path, scale: float) -> None:
@@ -46,18 +48,27 @@ def scaling(folder: Path, scale: float) -> None:
         records, _, peak = run_files(first, path, "-d", folder, "--memory", "1GB")
         cost = records[-1]["seconds"] / megapixels
         smallest = smallest or cost
-        rows.append([f"{megapixels:.3g}", cost, cost / smallest, round(peak / MB)])
-    header = ["Megapixels", "Seconds a megapixel", "Against 1 megapixel", "Peak MB"]
+        growth = cost / smallest
+        rows.append([f"{megapixels:.3g}", round(peak / MB), cost, growth, at_most(growth, 1.15)])
+    header = ["Megapixels", "Peak MB", "Seconds a megapixel", "Against 1 megapixel", "Target"]
     print_table("Time per pixel, grey tiled TIFF", header, rows)
 
 
 def streaming(folder: Path, scale: float) -> None:
-    path, length = folder / "huge.tif", side(250 * scale)
-    save_tiled_tiff(path, noisy_mosaic(length, length, dtype="float64"))
-    _, seconds, peak = run_files(path, "--quality", "fast", "--memory", "600MB")
-    row = [f"{length}×{length}", round(path.stat().st_size / MB), seconds, round(peak / MB)]
-    title = "A float64 BigTIFF with --memory 600MB --quality fast"
-    print_table(title, ["Size", "File MB", "Seconds", "Peak MB"], [row])
+    """Only the first run denoises. The others pass its result through the other formats."""
+    length, rows = side(225 * scale), []
+    levels = (noisy_mosaic(length // step, length // step, dtype="float64") for step in (1, 4, 16))
+    save_tiled_tiff(folder / "a.ome.tif", *levels)
+    names = ["a.ome.tif", "b.ome.tif", "c.ome.zarr", "d.npy", "e.npy"]
+    for source, output in itertools.pairwise(names):
+        options = "--quality fast" + " --sigma 25 --strength 0" * bool(rows)
+        paths = (folder / source, "-o", folder / output)
+        _, seconds, peak = run_files(*paths, *options.split(), "--memory", "600MB")
+        line = f"{source} -o {output} {options}"
+        rows.append([line, seconds, round(peak / MB), at_most(peak / MB, 600)])
+        (shutil.rmtree if paths[0].is_dir() else Path.unlink)(paths[0])
+    title = f"{length}×{length} float64, {8 * length**2 / MB:.0f} MB, with --memory 600MB"
+    print_table(title, ["Run", "Seconds", "Peak MB", "Target"], rows)
 
 
 def interrupt(folder: Path, scale: float) -> None:
@@ -71,8 +82,9 @@ def interrupt(folder: Path, scale: float) -> None:
             start = time.perf_counter()
             status = process.wait()
         left = [*folder.glob(".dldenoise*"), *folder.glob("slow.denoised*")]
-        waits.append([delay, time.perf_counter() - start, status, len(left)])
-    print_table("Ctrl-C", ["After, s", "Ends within, s", "Status", "Files left"], waits)
+        wait = time.perf_counter() - start
+        waits.append([delay, status, len(left), wait, at_most(wait, 1)])
+    print_table("Ctrl-C", ["After, s", "Status", "Files left", "Ends within, s", "Target"], waits)
 
 
 def cluster(folder: Path, scale: float) -> None:
@@ -98,7 +110,7 @@ def cluster(folder: Path, scale: float) -> None:
     rows = [
         ["Two threads, s", threads],
         ["Two one-thread workers, s", workers],
-        ["Workers' speed over threads'", threads / workers],
+        [f"Workers' speed over threads' ({at_least(threads / workers, 0.8)})", threads / workers],
         ["The same on the workers with nothing to denoise (--strength 0), s", without_denoising],
         ["A tile on one worker, s", 2 * (workers - without_denoising) / (length // 1024) ** 2],
         ["Added time for each task, ms", 1000 * extra / TASKS],
@@ -107,14 +119,11 @@ def cluster(folder: Path, scale: float) -> None:
     print_table(f"A cluster on loopback, {length}×{length} grey", ["What", "Measured"], rows)
 
 
-PARTS = {part.__name__: part for part in (photo, scaling, streaming, interrupt, cluster)}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", choices=[*PARTS, "all"], default="all")
+    parser = parser_of_parts(__doc__, photo, scaling, streaming, interrupt, cluster)
     parser.add_argument("--scale", type=float, default=1.0)
     options = parser.parse_args()
-    for part in PARTS.values() if "all" in options.parts else map(PARTS.get, options.parts):
+    compile_kernels()
+    for part in options.parts:
         with tempfile.TemporaryDirectory() as name:
-            run_files(SAMPLES / "brick-noisy.png", SAMPLES / "coffee-noisy.png", "-d", name)
             part(Path(name), options.scale)
