@@ -44,7 +44,7 @@ SCALES = {
     "wash": 0.25,
 }
 SLOPE_SCALE = 0.5
-DAMPINGS = (3e-4, 2e-3, 1e-2, 5e-2)
+MOVES, FIRST_DAMPING, LEAST_DAMPING = 10, 2e-2, 1e-3
 
 
 class Case(NamedTuple):
@@ -149,16 +149,16 @@ def improve(table, cases):
     with mock.patch.object(refinement, "match_patches", lambda *_: next(replay)):
         nudges = 0.2 * np.eye(len(list(knobs(table))))
         slopes = np.stack([joined(errors(moved(table, n), cases)) - origin for n in nudges]) / 0.2
-    curvature, gradient = slopes @ slopes.T, slopes @ origin
-    best = table, mean_psnr(start)
-    for damping in DAMPINGS:
-        damped = curvature + damping * np.eye(len(gradient))
-        candidate = moved(table, -np.linalg.solve(damped, gradient))
-        if (score := mean_psnr(errors(candidate, cases))) > best[1]:
-            best = candidate, score
-        elif best[0] is not table:
-            break
-    return best
+    # The slopes are the costly part, so they serve for several moves.
+    curvature, residuals, damping = slopes @ slopes.T, start, FIRST_DAMPING
+    for _ in range(MOVES):
+        damped = curvature + damping * np.eye(len(curvature))
+        candidate = moved(table, -np.linalg.solve(damped, slopes @ joined(residuals)))
+        if mean_psnr(trial := errors(candidate, cases)) > mean_psnr(residuals):
+            table, residuals, damping = candidate, trial, max(damping / 3, LEAST_DAMPING)
+        else:
+            damping *= 4
+    return table, mean_psnr(residuals)
 
 
 def as_toml(name, table, brackets=1):
