@@ -1,6 +1,6 @@
 """K-SVD denoising and `sparse_encode` against SPAMS, and their quality: `make bench-ksvd`."""
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,10 +9,13 @@ from threadpoolctl import threadpool_limits
 import dldenoise
 from benchmarks.common import (
     add_noise,
+    at_least,
+    at_most,
     blas_kernels,
     fastest_blas,
     load_image,
     load_images,
+    parser_of_parts,
     print_table,
     psnr,
     run_isolated,
@@ -79,24 +82,26 @@ def coding_problem(noisy, size, n_atoms, count):
     return signals, learner.fit(signals[:20_000]).components_
 
 
-def time_side(is_ours, noisy, problems):
-    """The denoised picture and each problem's residual, with their times, and the BLAS kernels."""
-    repeats = 5 if is_ours else 2
+def time_denoising(is_ours, noisy):
     if is_ours:
-        timings = [time_warm(lambda: our_ksvd(noisy), repeats)] * 2
-    else:
-        timings = [time_warm(partial(spams_ksvd, noisy, skips), repeats) for skips in (False, True)]
+        return [time_warm(partial(our_ksvd, noisy), 7)] * 2, blas_kernels()
+    spams_ksvd(noisy[:128, :128], False)
+    jobs = [partial(spams_ksvd, noisy, skips_quiet) for skips_quiet in (False, True)]
+    return [time_warm(job, 2, warm_up=False) for job in jobs], blas_kernels()
+
+
+def time_coding(is_ours, problems):
+    timings = []
     for (signals, atoms), (size, *_, sparsity) in zip(problems, CODING, strict=True):
         bound = 0.0 if sparsity else GAIN * SIGMA * size
-
-        def encode(signals=signals, atoms=atoms, sparsity=sparsity, bound=bound):
-            if not is_ours:
-                return spams_encode(signals, atoms, sparsity, bound).T
+        if is_ours:
             goal = {"n_nonzero_coefs": sparsity} if sparsity else {"max_error": bound}
-            return dldenoise.sparse_encode(signals, atoms, threads=THREADS, **goal)
-
-        codes, seconds = time_warm(encode, repeats)
-        error = np.sqrt(np.mean(np.square(signals - codes @ atoms), dtype=float))
+            encode = partial(dldenoise.sparse_encode, signals, atoms, threads=THREADS, **goal)
+        else:
+            encode = partial(spams_encode, signals, atoms, sparsity, bound)
+        codes, seconds = time_warm(encode, 7 if is_ours else 3)
+        residuals = signals - (codes if is_ours else codes.T) @ atoms
+        error = np.sqrt(np.mean(np.square(residuals), dtype=float))
         timings.append((f"{error:.2f} rms, {codes.nnz / len(signals):.2f} atoms", seconds))
     return timings, blas_kernels()
 
@@ -106,30 +111,46 @@ def probe_spams():
     return time_warm(lambda: spams_encode(signals, signals[:256] / 8, 2)).seconds
 
 
-def compare_speed(clean, noisy):
-    problems = [coding_problem(noisy, *problem[:3]) for problem in CODING]
-    sides = [
-        run_isolated(time_side, is_ours, noisy, problems, environment=fastest_blas(probe)).result
-        for is_ours, probe in [(True, None), (False, probe_spams)]
-    ]
+@cache
+def side_blas(is_ours):
+    return fastest_blas(None if is_ours else probe_spams)
+
+
+def race(time_side, data, jobs, describe=str):
+    """Print both sides' times and results, and return them. `jobs` maps names to targets."""
+    (ours, our_blas), (theirs, their_blas) = (
+        run_isolated(time_side, is_ours, data, environment=side_blas(is_ours)).result
+        for is_ours in (True, False)
+    )
+    rows = []
+    for (name, target), own, other in zip(jobs.items(), ours, theirs, strict=True):
+        ratio = other[1] / own[1]
+        verdict = at_least(ratio, target) if target else ""
+        times = f"{own[1]:.3f}", f"{other[1]:.3f}", f"{ratio:.1f}×"
+        rows.append([name, *times, verdict, describe(own[0]), describe(other[0])])
+    header = ["Job", "Ours, s", "SPAMS, s", "Ratio", "Target", "Our result", "SPAMS's result"]
+    print_table(f"Against SPAMS: σ {SIGMA}, float32, {THREADS} threads", header, rows)
+    print(f"BLAS, ours: {our_blas}. SPAMS's side: {their_blas}.\n")
+    return ours, theirs
+
+
+def denoising(clean, noisy):
+    jobs = {
+        "Barbara: all patches, OMP, 1 DUC, 10 iterations": 12,
+        "The same, with NumPy keeping quiet patches from SPAMS": None,
+    }
+    sides = race(time_denoising, noisy, jobs, lambda result: f"{psnr(clean, result):.2f} dB")
+    ours, theirs = (psnr(clean, side[0].result) for side in sides)
+    print(f"The results differ by {ours - theirs:+.3f} dB ({at_most(abs(ours - theirs), 0.05)}).\n")
+
+
+def coding(_, noisy):
     names = [
-        "Barbara: all patches, OMP, 1 DUC, 10 iterations",
-        "The same, with NumPy keeping quiet patches from SPAMS",
-    ]
-    names += [
         f"Coding {count:,} on {size**2}×{atoms}, " + (f"{most} atoms" if most else "error bound")
         for size, atoms, count, most in CODING
     ]
-    rows = []
-    for name, ours, theirs in zip(names, sides[0][0], sides[1][0], strict=True):
-        results = [
-            r if isinstance(r, str) else f"{psnr(clean, r):.2f} dB" for r in (ours[0], theirs[0])
-        ]
-        times = f"{ours[1]:.3f}", f"{theirs[1]:.3f}", f"{theirs[1] / ours[1]:.1f}×"
-        rows.append([name, *times, "≥ 5×" if len(rows) > 1 else "≥ 12×", *results])
-    header = ["Job", "Ours, s", "SPAMS, s", "Ratio", "Target", "Our result", "SPAMS's result"]
-    print_table(f"Against SPAMS: σ {SIGMA}, float32, {THREADS} threads", header, rows)
-    print(f"BLAS, ours: {sides[0][1]}. SPAMS's side: {sides[1][1]}.\n")
+    problems = [coding_problem(noisy, *problem[:3]) for problem in CODING]
+    race(time_coding, problems, dict.fromkeys(names, 5))
 
 
 def time_kernels(noisy):
@@ -152,20 +173,20 @@ def time_kernels(noisy):
     return times, 2 * len(busy) * atoms.size / times["Coding to the error bound"][0], machine
 
 
-def report_efficiency(noisy):
-    times, ours, machine = run_isolated(time_kernels, noisy, environment=fastest_blas()).result
+def efficiency(_, noisy):
+    times, ours, machine = run_isolated(time_kernels, noisy, environment=side_blas(True)).result
     rows = [
-        [name, f"{one:.3f}", f"{two:.3f}", f"{one / two:.2f}×"]
+        [name, f"{one:.3f}", f"{two:.3f}", f"{one / two:.2f}×", at_least(one / two, 1.8)]
         for name, (one, two) in times.items()
     ]
-    print_table("Threads (target: 1.8×)", ["Job", "1 thread, s", "2 threads, s", "Gain"], rows)
+    print_table("Threads", ["Job", "1 thread, s", "2 threads, s", "Gain", "Target"], rows)
     print(
         f"Coding, with only its correlations counted, does {ours / 1e9:.0f} GFLOP/s on one core: "
         f"{ours / machine:.0%} of a large matrix product's {machine / 1e9:.0f}.\n"
     )
 
 
-def compare_quality(clean, noisy):
+def quality(clean, noisy):
     def score(image, **options):
         options = {"refine": False, "threads": THREADS, **options}
         return psnr(image, dldenoise.denoise(add_noise(image, SIGMA), SIGMA, **options))
@@ -175,17 +196,16 @@ def compare_quality(clean, noisy):
         score(clean, pursuit=p, duc=n, **early) for p, n in [("coefromp", 2), ("omp", 1)]
     )
     default = time_warm(lambda: dldenoise.denoise(noisy, SIGMA, refine=False, threads=THREADS))
-    lead = f"{reused - plain:.2f} ({reused:.2f} against {plain:.2f})"
-    rows = [
-        [f"Barbara, defaults ({default.seconds:.2f} s)", psnr(clean, default.result), 29.65],
-        ["Set12, defaults", np.mean([score(i) for i in load_images("set12").values()]), 29.45],
-        ["Barbara, 2 iterations: CoefROMP with 2 DUCs over OMP with 1", lead, 0.15],
+    early_name = f"Barbara, 2 iterations: CoefROMP with 2 DUCs ({reused:.2f}) over OMP with 1"
+    results = [
+        (f"Barbara, defaults ({default.seconds:.2f} s)", psnr(clean, default.result), 29.65),
+        ("Set12, defaults", np.mean([score(i) for i in load_images("set12").values()]), 29.45),
+        (early_name, reused - plain, 0.15),
     ]
+    rows = [[name, value, at_least(value, target)] for name, value, target in results]
     print_table(f"K-SVD without refinement, σ {SIGMA}", ["Case", "dB", "Target"], rows)
 
 
 if __name__ == "__main__":
-    barbara = load_image()
-    compare_quality(barbara, add_noise(barbara, SIGMA))
-    compare_speed(barbara, add_noise(barbara, SIGMA))
-    report_efficiency(add_noise(barbara, SIGMA))
+    for part in parser_of_parts(__doc__, quality, denoising, coding, efficiency).parse_args().parts:
+        part(load_image(), add_noise(load_image(), SIGMA))

@@ -21,7 +21,7 @@ from dldenoise.sparse.learning import Learned, learn
 from dldenoise.sparse.pursuit import Coder, Pursuit, block_size
 from dldenoise.sparse.starts import dct_dictionary
 
-_BLOCK_NUMBERS = 2**18
+_BLOCK_NUMBERS, _ROUND_BLOCKS = 2**18, 8
 # A sample is small enough for its noise to show in the atoms. So it is drawn from stronger patches
 # and coded to a looser bound, by this factor, and each atom resists as if it had a few more users.
 _MARGIN, _INERTIA = 1.04, 500.0
@@ -76,6 +76,7 @@ def learn_dictionary(
                     pursuit,
                     update,
                     settings.iterations,
+                    measure=False,
                     renew=renew,
                     on_iteration=on_iteration,
                 ).dictionary
@@ -150,13 +151,17 @@ class _PatchSupply:
             self._stride += 1
         self._next = int(np.random.default_rng(seed).integers(self.total))
         self._visited = self._found = 0
+        self._block = max(_BLOCK_NUMBERS // self.features, 1)
 
     def fill(self, rows: np.ndarray) -> int:
         """Write the next patches above the bound into `rows`. Returns how many there were."""
         filled, unseen = 0, self.total
         while filled < len(rows) and unseen > 0:
             share = (self._found + 1) / (self._visited + 1)
-            visits = min(math.ceil(1.05 * (len(rows) - filled) / share), unseen)
+            needed = math.ceil(1.05 * (len(rows) - filled) / share)
+            # Short rounds reuse their memory. Each covers the whole image, so any long run of rows
+            # uses the atoms alike, and threads that share an atom's users get equal shares.
+            visits = min(needed, unseen, _ROUND_BLOCKS * self._block)
             parts = self._take(self._visit(visits))
             self._found += sum(map(len, parts))
             filled, unseen = filled + _copy_evenly(parts, rows[filled:]), unseen - visits
@@ -166,8 +171,6 @@ class _PatchSupply:
         """The next patches' numbers, ascending."""
         first, self._next = self._next, (self._next + self._stride * count) % self.total
         self._visited += count
-        if count == self.total:
-            return np.arange(count)
         return np.sort((first + self._stride * np.arange(count)) % self.total)
 
     def _take(self, numbers: np.ndarray) -> list[np.ndarray]:
@@ -179,11 +182,10 @@ class _PatchSupply:
             corners = within + within // (window.shape[2] - self._size + 1) * (self._size - 1)
             return take_patches(window, corners, self._size, self._bound)[0]
 
-        most = max(_BLOCK_NUMBERS // self.features, 1)
         blocks = [
             (index, group[run])
             for index, group in enumerate(groups)
-            for run in cut(len(group), most)
+            for run in cut(len(group), self._block)
         ]
         return map_blocks(take_block, blocks)
 
@@ -200,5 +202,5 @@ def _copy_evenly(parts: list[np.ndarray], rows: np.ndarray) -> int:
             # The default mode copies through a buffer.
             part.take(chosen, axis=0, out=rows[first:stop], mode="clip")
 
-    map_blocks(copy, cut(len(parts), 8))
+    map_blocks(copy, cut(len(parts), _ROUND_BLOCKS // 2))
     return count

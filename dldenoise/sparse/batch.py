@@ -40,7 +40,7 @@ class Batch(NamedTuple):
 def new_batch(capacity: int, atoms: Atoms) -> Batch:
     """Room for codes of up to `capacity` atoms."""
     # Each batch reads the whole dictionary, so a large one is better read by more signals at once.
-    rows = STRIP_SIGNALS * (2 if atoms.panels.nbytes <= _CACHED_BYTES else 6)
+    rows = STRIP_SIGNALS * (2 if atoms.panels.nbytes <= _CACHED_BYTES else 16)
     return Batch(
         np.empty(rows, np.int64),
         aligned_empty((rows, len(atoms.gram)), atoms.gram.dtype),

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -30,15 +31,17 @@ def learn(
     *,
     codes: Codes | None = None,
     replace: bool = True,
+    measure: bool = True,
     renew: Callable[[], slice] | None = None,
     on_iteration: Callable[[Learned], bool | None] | None = None,
 ) -> Learned:
     """Learn atoms, (atoms, features), for float32 or float64 signals, (signals, features).
 
     Each pursuit is handed the codes that the last update left, and the first one `codes`.
-    With `replace`, unused and duplicate atoms are replaced after each update. Between iterations,
-    `renew` writes new signals over a run of the old ones and returns that run. `on_iteration` sees
-    the result so far, and stops the loop by returning True. Sums of the signals' squares must stay
+    With `replace`, unused and duplicate atoms are replaced after each update. Without `measure`,
+    the history has no errors, which saves a pass over the signals. Between iterations, `renew`
+    writes new signals over a run of the old ones and returns that run. `on_iteration` sees the
+    result so far, and stops the loop by returning True. Sums of the signals' squares must stay
     within the range of their type.
     """
     dictionary = start.astype(signals.dtype)
@@ -49,11 +52,12 @@ def learn(
             if renew and codes and iteration > 0:
                 codes = codes.cleared(renew())
             dictionary, codes = update(signals, dictionary, pursuit(signals, dictionary, codes))
-            errors = squared_errors(signals, dictionary, codes)
+            errors = cache(partial(squared_errors, signals, dictionary, codes))
             if replace:
                 dictionary, codes = replace_atoms(signals, dictionary, codes, errors)
             learned = learned._replace(dictionary=dictionary, codes=codes)
-            learned.errors.append(float(np.sqrt(errors.sum() / max(signals.size, 1))))
+            if measure:
+                learned.errors.append(float(np.sqrt(errors().sum() / max(signals.size, 1))))
             learned.seconds.append(time.perf_counter() - began)
             if on_iteration and on_iteration(learned):
                 break

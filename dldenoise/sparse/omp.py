@@ -107,10 +107,12 @@ def _deflate(
     # Turning round at each step starts on the columns that the last step left in the cache.
     at, stride = (width - tile, -tile) if size & 1 else (0, tile)
     while 0 <= at < width:
-        row = load_tile(gram, atom * width + at)
+        row = filled_like(peaks, 0)
         for member in range(size):
             share = element(basis.factor, shares + member)
             row -= load_tile(basis.rows, member * width + at) * share
+        # A large Gram matrix is not in the cache, so the sum does not wait for it.
+        row += load_tile(gram, atom * width + at)
         store(basis.rows, size * width + at, row)
         left = load_tile(correlations, start + at) - row * weight
         store(correlations, start + at, left)

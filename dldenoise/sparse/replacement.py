@@ -1,5 +1,7 @@
 """Put the atoms that do no work to better use."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from dldenoise.sparse.codes import Codes
@@ -11,9 +13,9 @@ _BLOCK = 128
 
 
 def replace_atoms(
-    signals: np.ndarray, dictionary: np.ndarray, codes: Codes, errors: np.ndarray
+    signals: np.ndarray, dictionary: np.ndarray, codes: Codes, measure: Callable[[], np.ndarray]
 ) -> tuple[np.ndarray, Codes]:
-    """Replace unused and duplicate atoms by the signals with the largest squared `errors`.
+    """Replace unused and duplicate atoms by the signals whose errors `measure` finds largest.
 
     A duplicate's coefficients are set to zero, for the next pursuit to make good. An atom stays
     if every candidate would be a duplicate itself.
@@ -26,7 +28,7 @@ def replace_atoms(
     idle = np.flatnonzero(is_idle)
     if not len(idle) or not len(signals):
         return dictionary, codes
-    count = min(2 * len(idle) + 16, len(signals))
+    errors, count = measure(), min(2 * len(idle) + 16, len(signals))
     worst = np.argpartition(-errors, count - 1)[:count]
     worst = worst[np.lexsort((worst, -errors[worst]))]
     candidates = unit_rows(signals[worst[errors[worst] > 0]])[0]

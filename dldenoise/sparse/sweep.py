@@ -46,7 +46,7 @@ class Users(NamedTuple):
 
     starts: np.ndarray  #: (parts, atoms + 1): where an atom's uses begin within a part
     signals: np.ndarray  #: each use's signal, and zeros to look ahead into
-    entries: np.ndarray  #: each use's place in the codes, likewise
+    entries: np.ndarray  #: each use's place in the codes
 
 
 class Totals(NamedTuple):
@@ -64,7 +64,8 @@ def list_users(codes: Codes, n_atoms: int, features: int) -> Users:
     shares = max(count * features / (n_atoms * _LEAST_NUMBERS_A_PART), 1)
     parts = min(2 ** int((np.log2(shares) + 1) / 2), _MOST_PARTS)
     bounds = np.searchsorted(codes.starts, count * np.arange(parts + 1) // parts)
-    signals, entries = np.zeros((2, count + 2 * _LOOK_AHEAD), np.int64)
+    signals, entries = (np.empty(count + extra, np.int64) for extra in (2 * _LOOK_AHEAD, 0))
+    signals[count:] = 0
     users = Users(np.zeros((parts, n_atoms + 1), np.int64), signals, entries)
     map_blocks(lambda part: _sort(codes, *bounds[part : part + 2], users, part), range(parts))
     return users

@@ -88,7 +88,7 @@ def test_unused_and_duplicate_atoms_give_way_to_the_worst_signals():
     signals = np.diag([1.0, 2, 3, 4, 5])
     atoms = np.eye(5)[[0, 1, 0, 2]] * [[1], [1], [-1], [1]]
     codes = Codes.from_csr(csr_array(np.eye(5, 4) * [1, 1, 1, 0]), np.float64)
-    new_atoms, new_codes = replace_atoms(signals, atoms, codes, np.array([9.0, 0, 0, 1, 2]))
+    new_atoms, new_codes = replace_atoms(signals, atoms, codes, lambda: np.array([9.0, 0, 0, 1, 2]))
     # Signal 0 is the worst, but it would repeat atom 0.
     assert_array_equal(new_atoms, np.eye(5)[[0, 1, 4, 3]])
     assert new_codes.values.tolist() == [1, 1, 0]
@@ -98,7 +98,7 @@ def test_duplicates_are_found_among_many_atoms(rng):
     atoms, signals = rng.standard_normal((2, 700, 30))
     atoms[[130, 699]] = atoms[[127, 0]]
     codes = Codes.from_csr(csr_array(np.eye(700)), np.float64)
-    new_atoms, _ = replace_atoms(signals, atoms, codes, np.ones(700))
+    new_atoms, _ = replace_atoms(signals, atoms, codes, lambda: np.ones(700))
     assert np.flatnonzero((new_atoms != atoms).any(axis=1)).tolist() == [130, 699]
 
 
