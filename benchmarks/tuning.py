@@ -44,7 +44,7 @@ SCALES = {
     "wash": 0.25,
 }
 SLOPE_SCALE = 0.5
-MOVES, FIRST_DAMPING, LEAST_DAMPING = 10, 2e-2, 1e-3
+MOVES, FIRST_DAMPING, LEAST_DAMPING = 6, 2e-2, 4e-3
 
 
 class Case(NamedTuple):
@@ -82,7 +82,7 @@ def make_cases(name, count, first=0):
     for index, picture in enumerate(pictures):
         sigma = SIGMAS[(index + index // len(SIGMAS)) % len(SIGMAS)]
         speed = (1.5, 0, 0.7, 3, 1.5, 14)[index % 6]
-        clean = moving_scene(picture, 7, 72, speed) if is_stack else picture[None]
+        clean = moving_scene(picture, 9, 56, speed) if is_stack else picture[None]
         noisy = clean + rng.normal(0, sigma * MISREADINGS[index % len(MISREADINGS)], clean.shape)
         settings = Settings(sigma=sigma, quality=name.rpartition("-")[2])
         part = make_plan(noisy, "TYXS", settings).parts[0]

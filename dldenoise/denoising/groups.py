@@ -94,9 +94,9 @@ class GroupFilter:
             is_pixel,
         )
         self._shrinkage = shrinkage
-        self._ridge = math.exp(shrinkage.ridge) * (math.sqrt(pixels) + math.sqrt(members)) ** 2 / 4
-        # A smaller share of the trace would be lost in the rounding of XᵀX.
-        self._least_ridge = 8 * float(np.finfo(dtype).eps)
+        ridge = math.exp(shrinkage.ridge) * (math.sqrt(pixels) + math.sqrt(members)) ** 2 / 4
+        # A smaller share of the trace than the second would be lost in the rounding of XᵀX.
+        self._ridges = ridge, 8 * float(np.finfo(dtype).eps)
 
     def add(
         self, estimate: np.ndarray, noisy: np.ndarray, groups: np.ndarray, sums: np.ndarray
@@ -105,15 +105,12 @@ class GroupFilter:
         size, dtype = len(self._tables.is_pixel), estimate.dtype
         # Rows are copied as whole vectors, so the last one needs room to spill into.
         width = size + (0 if self._width == HALF_LANES else LANES)
-        guide, patches, vectors = np.split(
-            aligned_zeros((2 * groups.shape[1] + 2, width), dtype), [groups.shape[1], -2]
-        )
-        scratch = _Scratch(guide, patches, vectors, aligned_empty((size, size), dtype))
-        pair = aligned_zeros((size, 2 * size), dtype)
-        ridges = self._ridge, self._least_ridge
-        _filter(
-            estimate, noisy, groups, self._width, self._shrinkage, ridges, self._tables, scratch, pair, sums
-        )  # fmt: skip
+        members = groups.shape[1]
+        rows = aligned_zeros((2 * members + 2, width), dtype)
+        theta, pair = aligned_empty((size, size), dtype), aligned_zeros((size, 2 * size), dtype)
+        scratch = _Scratch(rows[:members], rows[members:-2], rows[-2:], theta)
+        settings = self._width, self._shrinkage, self._ridges, self._tables
+        _filter(estimate, noisy, groups, *settings, scratch, pair, sums)
 
 
 @cache

@@ -6,12 +6,10 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
 from dldenoise.denoising.groups import Shrinkage
 
 #: The noise levels between which the settings were fitted. Past them they stay as they are.
-_LEVELS, _MIDDLE_LEVEL = (4.0, 100.0), 25.0
+_LOWEST_LEVEL, _MIDDLE_LEVEL, _HIGHEST_LEVEL = 4.0, 25.0, 100.0
 _MOST_JOINT_COMPONENTS = 4
 
 Fitted = TypeVar("Fitted", "Blend", Shrinkage)
@@ -61,7 +59,7 @@ def choose_schedule(quality: str, level: float, colours: int, is_stack: bool) ->
 
 def build_schedule(table: dict[str, Any], level: float, colours: int) -> Schedule:
     """Work out each round's settings from one of the file's tables."""
-    octaves = math.log2(np.clip(level, *_LEVELS) / _MIDDLE_LEVEL)
+    octaves = math.log2(min(max(level, _LOWEST_LEVEL), _HIGHEST_LEVEL) / _MIDDLE_LEVEL)
     components = {
         "first": [range(1)],
         "others": [range(index, index + 1) for index in range(1, colours)],
@@ -70,7 +68,9 @@ def build_schedule(table: dict[str, Any], level: float, colours: int) -> Schedul
 
     def value(curve: list[float], time: float) -> float:
         *knots, slope = curve
-        return float(np.interp(time, np.linspace(0, 1, len(knots)), knots)) + slope * octaves
+        place = time * (len(knots) - 1)
+        before, after = knots[math.floor(place)], knots[math.ceil(place)]
+        return before + place % 1 * (after - before) + slope * octaves
 
     def fitted(kind: type[Fitted], curves: dict[str, Any], time: float) -> Fitted:
         return kind(*(value(curves[name], time) for name in kind._fields))
@@ -87,6 +87,6 @@ def build_schedule(table: dict[str, Any], level: float, colours: int) -> Schedul
 
     rounds = [
         Round([search(entry, time) for entry in table["searches"]], fitted(Blend, table, time))
-        for time in np.linspace(0, 1, table["rounds"])
+        for time in (index / (table["rounds"] - 1) for index in range(table["rounds"]))
     ]
     return Schedule(rounds, table["frame_reach"], value(table["wash"], 1))
