@@ -5,15 +5,8 @@ BIN := $(VENV)/bin
 PEERS := $(VENV)-bench
 
 # Modules of benchmarks/. Run one with `make bench-NAME`.
-BENCHMARKS :=
-FIGURES :=
-BENCHMARKS += classifier incoherence
-FIGURES += lin_liu_zha
-BENCHMARKS += batches
-BENCHMARKS += ksvd learning
-FIGURES += smith_elad
-BENCHMARKS += real_noise
-BENCHMARKS += masks
+BENCHMARKS := presets ksvd learning real_noise masks stacks batches large classifier incoherence
+FIGURES := smith_elad lin_liu_zha
 
 .PHONY: help setup demo test lint check-install data bench bench-all figures readme-figure clean
 
