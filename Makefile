@@ -45,7 +45,7 @@ data: setup ## Download Barbara, Set12, BSD68 and CBSD68 into data/
 
 bench: $(addprefix bench-,$(BENCHMARKS)) ## Compare speed and quality with the peers
 
-bench-all: bench-everything ## Time every command and public call
+bench-all: bench-everything bench-kernels ## Time every command and public call
 
 bench-%: $(PEERS)/installed
 	@$(PEERS)/bin/python -m benchmarks.$* $(ARGS)

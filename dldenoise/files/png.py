@@ -34,6 +34,8 @@ def read(path: Path, axes: str | None) -> Picture:
     check_size(width * height, pixel_bytes)
     chunks = list(_split(path.read_bytes()))
     found = dict(chunks)
+    if b"IDAT" not in found:
+        raise EOFError("it holds no pixels")
     fields = _shared_metadata(chunks)
     if b"acTL" in found:
         controls = [data for name, data in chunks if name == b"fcTL"]

@@ -3,9 +3,9 @@
 import math
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -41,15 +41,43 @@ def memory_needed(picture: Picture, path: str | os.PathLike[str], dtype: Dtype =
     return held + working + encoding + (result if result <= SMALL_BYTES else 0)
 
 
+@dataclass(frozen=True)
+class Assembly:
+    """The last step of an output: encode its finished sinks. Any process may take it."""
+
+    partial: Path
+    target: Target
+    sinks: list[Sink | None]
+
+    def run(self, picture: Picture) -> None:
+        """Add the alpha, metadata and pyramid levels of the input, which is `picture`."""
+        shutil.rmtree(self.partial, ignore_errors=True)  # if a worker died while it wrote a Zarr
+        target, pairs = self.target, zip(picture.series, self.sinks, strict=True)
+        result = replace(picture, series=[_filled(*pair, target) for pair in pairs])
+        if target.is_conversion:
+            result = convert(result, target)
+        elif all(series.is_copied for series in result.series) and not target.format.streams:
+            shutil.copyfile(picture.path, self.partial)
+            return
+        else:
+            result = replace(result, series=[series.as_stored() for series in result.series])
+        target.format.load().write(self.partial, result, target)
+
+
 @contextmanager
 def open_output(
-    picture: Picture, path: str | os.PathLike[str], dtype: Dtype = None, *, shared: bool = False
+    picture: Picture,
+    path: str | os.PathLike[str],
+    dtype: Dtype = None,
+    *,
+    shared: bool = False,
+    assemble: Callable[[Assembly, Picture], None] = Assembly.run,
 ) -> Iterator[list[Sink | None]]:
     """Give a sink for each series, and write the file if the block succeeds.
 
     A sink has the shape of the series' `pixels` and takes values of its own dtype, a region at a
-    time. It is None for a series that is copied. With `shared`, sinks can be sent to other
-    processes. Alpha, metadata and pyramid levels are added here.
+    time. It is None for a series that is copied. With `shared`, the sinks and the assembly can be
+    sent to other processes.
     """
     target = choose_target(picture, Path(path), dtype)
     check_fit(picture, target)
@@ -60,20 +88,7 @@ def open_output(
             for index, series in enumerate(picture.series)
         ]
         yield sinks
-        pairs = zip(picture.series, sinks, strict=True)
-        result = replace(picture, series=[_filled(*pair, target) for pair in pairs])
-        _write(partial, result, target)
-
-
-def _write(path: Path, picture: Picture, target: Target) -> None:
-    if target.is_conversion:
-        picture = convert(picture, target)
-    elif all(series.is_copied for series in picture.series) and not target.format.streams:
-        shutil.copyfile(picture.path, path)
-        return
-    else:
-        picture = replace(picture, series=[series.as_stored() for series in picture.series])
-    target.format.load().write(path, picture, target)
+        assemble(Assembly(partial, target, sinks), picture)
 
 
 def _sink_dtype(series: Series, target: Target) -> np.dtype:

@@ -1,7 +1,7 @@
 """Run jobs on a dask.distributed cluster that shares this machine's files.
 
-A batch is a task for each file, and a large file is a task for each tile. Tasks carry paths and
-plans, never pixels. Dask schedules them, and runs them again if their worker dies.
+A batch is a task for each file, and a large file is a task for each tile and one to encode them.
+Tasks carry paths and plans, never pixels. Dask schedules them, and reruns those of a dead worker.
 """
 
 import asyncio
@@ -13,10 +13,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from dldenoise.errors import DldenoiseError, MissingExtraError, OptionError, OutputError
 from dldenoise.files.atomic import scratch_folder
+from dldenoise.files.picture import Picture
+from dldenoise.files.writing import Assembly
 from dldenoise.jobs.batch import Report, attempt
 from dldenoise.jobs.failures import describe_failure
 from dldenoise.jobs.journey import denoise_file
@@ -24,7 +26,7 @@ from dldenoise.jobs.outcome import Outcome, Result
 from dldenoise.jobs.progress import Progress, file_sizes, scaled
 from dldenoise.jobs.request import Job, Request
 from dldenoise.jobs.subjects import Subject, open_job
-from dldenoise.jobs.tasks import Task, forget_file, run_file, run_tile
+from dldenoise.jobs.tasks import Task, forget_file, run_assembly, run_file, run_tile
 from dldenoise.jobs.tiles import Runner, Tally, TileWork
 from dldenoise.kernels.threads import thread_count, use_threads
 
@@ -147,9 +149,9 @@ class _Cluster:
             return None  # Its journey here will say why.
         return self.client.submit(run_file, self.pack(job, scratch=scratch), pure=False)
 
-    def pack(self, job: Job, work: TileWork | None = None, scratch: Path | None = None) -> bytes:
-        job, request = _absolute(job), _absolute(self.request)
-        return pickle.dumps(Task(job, request, self.task_threads, self.processes, work, scratch))
+    def pack(self, job: Job, **details: Any) -> bytes:
+        task = Task(_absolute(job), _absolute(self.request), self.task_threads, self.processes)
+        return pickle.dumps(replace(task, **details))
 
     def finish(self, job: Job, future: Future | None, progress: Progress) -> Outcome:
         """Wait for a file's own task, or else share out its tiles."""
@@ -179,7 +181,7 @@ class _ClusterRunner(Runner):
         client, count = self.cluster.client, len(work.plan.tiles)
         with _naming_losses():
             # A task, not scattered data, so that it outlives the worker that holds it.
-            shared = client.submit(bytes, self.cluster.pack(self.job, work), pure=False)
+            shared = client.submit(bytes, self.cluster.pack(self.job, work=work), pure=False)
             futures: list[Future] = client.map(run_tile, range(count), pickled=shared, pure=False)
             # After an error the futures are dropped, and Dask then forgets their tasks.
             for future in as_completed(futures, loop=client.loop):
@@ -188,6 +190,12 @@ class _ClusterRunner(Runner):
             tallies = client.gather(futures)
         client.run(forget_file, on_error="ignore")
         return tallies
+
+    def assemble(self, assembly: Assembly, picture: Picture) -> None:
+        # The other workers have nothing to do meanwhile, so it may use as many threads as we may.
+        task = self.cluster.pack(self.job, work=assembly, threads=thread_count())
+        with _naming_losses():
+            self.cluster.client.submit(run_assembly, task, pure=False).result()
 
 
 @contextmanager

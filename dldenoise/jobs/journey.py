@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 from dldenoise.denoising.planning import Part
 from dldenoise.files.converting import choose_target, convert
@@ -81,7 +82,7 @@ def _write_outputs(
     if budget.is_hopeless:  # Plans are still needed to name the least that works, but not atoms.
         request = replace(request, settings=replace(request.settings, iterations=0))
     with ExitStack() as outputs:
-        works = _plan_works(job, request, opened, runner.is_remote, outputs)
+        works = _plan_works(job, request, opened, runner, outputs)
         most_at_once = budget.tiles_at_once([work.plan for work in works])
         tallies: list[Tally] = []
         for work in works:
@@ -93,16 +94,16 @@ def _write_outputs(
 
 
 def _plan_works(
-    job: Job, request: Request, opened: Opened, shared: bool, outputs: ExitStack
+    job: Job, request: Request, opened: Opened, runner: Runner, outputs: ExitStack
 ) -> list[TileWork]:
     """Plan each series. The outputs are written when `outputs` closes without an error."""
     assert job.output
     picture = opened.picture
+    output = partial(open_output, picture, shared=runner.is_remote, assemble=runner.assemble)
     noisy: Sequence[Sink | None] = [None] * len(picture.series)
     if request.add_noise:
-        path = noisy_path(job.output)
-        noisy = outputs.enter_context(open_output(picture, path, "float32", shared=shared))
-    sinks = outputs.enter_context(open_output(picture, job.output, request.dtype, shared=shared))
+        noisy = outputs.enter_context(output(noisy_path(job.output), "float32"))
+    sinks = outputs.enter_context(output(job.output, request.dtype))
     works = []
     for index, subject in opened.subjects.items():
         sink, source = sinks[index], noisy[index]

@@ -7,6 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from dldenoise.files.atomic import scratch_parent
+from dldenoise.files.reading import read_picture
+from dldenoise.files.writing import Assembly
 from dldenoise.jobs.batch import attempt
 from dldenoise.jobs.journey import denoise_file
 from dldenoise.jobs.outcome import Outcome, Result
@@ -28,7 +30,7 @@ class Task:
     threads: int
     #: How many processes share the memory limit.
     processes: int
-    work: TileWork | None = None
+    work: TileWork | Assembly | None = None
     #: For a whole file: the client's folder for unfinished outputs.
     scratch: Path | None = None
 
@@ -53,6 +55,12 @@ def run_tile(index: int, pickled: bytes) -> Tally:
         threads, work, subject = _open(pickled)
     with use_threads(threads):
         return work.run(work.plan.tiles[index], subject, ignore)
+
+
+def run_assembly(pickled: bytes) -> None:
+    task = pickle.loads(pickled)
+    with use_threads(task.threads):
+        task.work.run(read_picture(task.job.input, task.request.axes))
 
 
 def forget_file() -> None:

@@ -10,7 +10,8 @@ from dldenoise.denoising.layout import Source
 from dldenoise.denoising.pipeline import denoise_tile
 from dldenoise.denoising.planning import Plan
 from dldenoise.denoising.tiles import Tile
-from dldenoise.files.writing import Sink
+from dldenoise.files.picture import Picture
+from dldenoise.files.writing import Assembly, Sink
 from dldenoise.jobs.metrics import Mean, decibels, squared_error
 from dldenoise.jobs.outcome import Scores
 from dldenoise.jobs.progress import Progress, scaled
@@ -76,7 +77,7 @@ def stage_scores(tallies: Sequence[Tally], final: Score) -> Scores:
 
 @dataclass(frozen=True)
 class Runner:
-    """Denoises a file's tiles on this process's threads."""
+    """Denoises a file's tiles, and encodes them, on this process's threads."""
 
     #: Whether other processes write to the sinks.
     is_remote: ClassVar[bool] = False
@@ -98,3 +99,6 @@ class Runner:
 
         with use_threads(at_once):
             return map_blocks(run_tile, tiles)
+
+    def assemble(self, assembly: Assembly, picture: Picture) -> None:
+        assembly.run(picture)

@@ -5,7 +5,9 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import CancelledError
 from pathlib import Path
 
 import numpy as np
@@ -144,7 +146,8 @@ def test_a_full_disk_leaves_the_earlier_outputs_whole(shell, noisy, listing, mon
 
 def test_ctrl_c_leaves_nothing_behind(shell, folder, listing, monkeypatch):
     def interrupt(*_, **__):
-        raise KeyboardInterrupt
+        is_main = threading.current_thread() is threading.main_thread()
+        raise KeyboardInterrupt if is_main else CancelledError  # as the other threads hear of it
 
     before = listing()
     monkeypatch.setattr(tiles, "denoise_tile", interrupt)

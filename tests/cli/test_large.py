@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import dldenoise
 from benchmarks.common import DLDENOISE, add_noise, psnr, run_command
-from dldenoise.files import reading, writing
+from dldenoise.files import lazy, reading, writing
 
 QUICK = "--sigma 20 --no-refine --iterations 2"
 
@@ -89,6 +89,21 @@ def test_a_cluster_denoises_tiles_as_one_process_does(cluster, shell, expected):
     assert_array_equal(np.load("strip.denoised.npy"), expected)
     assert len(tasks_done(cluster, "run_tile") - before) == 8
     assert record | {"seconds": 0} == shell(line).record | {"seconds": 0}
+
+
+def test_the_client_reads_only_samples_and_writes_no_pixels(cluster, shell, camera, monkeypatch):
+    def spy(path, offset, shape, dtype, region):
+        regions.append(region)
+        return read_raw(path, offset, shape, dtype, region)
+
+    np.save("long.npy", pixels := np.tile(camera[:256], 80))
+    regions, read_raw = [], lazy._read_raw
+    monkeypatch.setattr(lazy, "_read_raw", spy)
+    monkeypatch.setattr(reading, "SMALL_BYTES", 0)
+    line = "run long.npy -o long.zarr --noise white --strength 0 --quality fast"
+    assert shell(f"{line} --scheduler {cluster.scheduler.address}").status == 0
+    assert 0 < sum(np.prod(lazy.shape_of(region)) for region in regions) < pixels.size / 4
+    assert_array_equal(reading.read_picture("long.zarr").series[0].stored, pixels)
 
 
 def test_a_cluster_takes_a_batch_file_by_file(cluster, shell, noisy, listing):
