@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PEERS := $(VENV)-bench
 
 # Modules of benchmarks/. Run one with `make bench-NAME`.
-BENCHMARKS := presets ksvd learning real_noise masks stacks batches large classifier incoherence
+BENCHMARKS := presets ksvd learning real_noise masks flux stacks batches large classifier incoherence
 FIGURES := smith_elad lin_liu_zha
 
 .PHONY: help setup demo test lint check-install data bench bench-all figures readme-figure clean

@@ -6,7 +6,7 @@ import numpy as np
 from skimage.restoration import inpaint_biharmonic
 
 import dldenoise
-from benchmarks.common import add_noise, load_images, print_table, psnr
+from benchmarks.common import add_noise, at_least, load_images, print_table, psnr
 
 SIGMA = 10
 Masker = Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]
@@ -43,8 +43,8 @@ def main() -> None:
     images, rows = load_images("set12").values(), []
     for name, masker in MASKS.items():
         peer, own = np.mean([scores(image, masker, seed) for seed, image in enumerate(images)], 0)
-        rows.append((name, peer, own, own - peer))
-    header = ("Missing", "Biharmonic, then denoised", "With the mask", "Gain")
+        rows.append((name, peer, own, own - peer, at_least(own - peer, 1) * (masker is scattered)))
+    header = ("Missing", "Biharmonic, then denoised", "With the mask", "Gain", "Target")
     print_table(f"Set12, σ {SIGMA}: PSNR in dB", header, rows)
 
 

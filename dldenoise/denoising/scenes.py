@@ -7,13 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from dldenoise.denoising.holes import fill_smoothly
-from dldenoise.denoising.layout import Box, Reader
+from dldenoise.denoising.layout import Block, Box, Reader
 from dldenoise.denoising.resampling import binned
+from dldenoise.kernels.threads import map_blocks
+from dldenoise.sparse.codes import cut
 
 _CROP, _BIN = 384, 4
 _NOISE_RATIO = 1.25
 _LEAST_CORRELATION = 0.4
 _TONE_TOLERANCE = 0.1
+_MOST_UNKNOWN = 0.75
+_FRAMES_AT_ONCE = 8
 
 
 class _Summary(NamedTuple):
@@ -23,6 +27,13 @@ class _Summary(NamedTuple):
     spectrum: np.ndarray  #: of the detail, scaled to unit energy
 
 
+class _Link(NamedTuple):
+    """A scene, and what its latest frame with data looked like."""
+
+    scene: list[Box]
+    summary: _Summary | None
+
+
 def find_scenes(reader: Reader, is_noise_known: bool) -> Iterator[list[Box]]:
     """Group each channel's frames into scenes. A scene is a list of runs of frames."""
     for lines in reader.layout.channels():
@@ -30,35 +41,48 @@ def find_scenes(reader: Reader, is_noise_known: bool) -> Iterator[list[Box]]:
             yield lines
             continue
         scenes: list[list[Box]] = []
-        above: tuple[_Summary, list[Box]] | None = None
-        for line in lines:
+        first = previous = None
+        for frame, summary in _summaries(reader, lines):
             # A line's first frame is compared with the first of the line before.
-            previous = above
-            for index in range(len(line.frames)):
-                frame = line.frame(index)
-                summary = _summarise(reader, frame)
-                if previous is None or not _are_alike(previous[0], summary, is_noise_known):
-                    scene = [frame]
-                    scenes.append(scene)
-                elif index == 0:
-                    scene = previous[1]
-                    scene.append(frame)
-                else:
-                    scene[-1] = replace(frame, frames=range(scene[-1].frames.start, index + 1))
-                previous = summary, scene
-                above = previous if index == 0 else above
+            is_first = frame.frames.start == 0
+            previous = first if is_first else previous
+            if previous is None or not _are_alike(previous.summary, summary, is_noise_known):
+                previous = _Link([frame], summary)
+                scenes.append(previous.scene)
+            else:
+                start = 0 if is_first else previous.scene.pop().frames.start
+                previous.scene.append(replace(frame, frames=range(start, frame.frames.stop)))
+                previous = _Link(previous.scene, summary or previous.summary)
+            first = previous if is_first else first
         yield from scenes
 
 
-def _summarise(reader: Reader, frame: Box) -> _Summary:
+def _summaries(reader: Reader, lines: list[Box]) -> Iterator[tuple[Box, _Summary | None]]:
+    """Each frame with its summary. One thread reads a few frames, and all threads summarise."""
+    frames = [line.frame(index) for line in lines for index in range(len(line.frames))]
+    for run in cut(len(frames), _FRAMES_AT_ONCE):
+        blocks = [reader.read(_middle(frame)) for frame in frames[run]]
+        yield from zip(frames[run], map_blocks(_summarise, blocks), strict=True)
+
+
+def _middle(frame: Box) -> Box:
     rows, columns = (
         span[max(len(span) - _CROP, 0) // 2 :][:_CROP] for span in (frame.rows, frame.columns)
     )
-    block = reader.read(replace(frame, rows=rows, columns=columns))
-    grey = fill_smoothly(block.known_pixels()[0]).mean(axis=-1)
-    wrinkles = np.abs(np.diff(np.diff(grey, 2, axis=0), 2, axis=1))
+    return replace(frame, rows=rows, columns=columns)
+
+
+def _summarise(block: Block) -> _Summary | None:
+    """None for a frame that is mostly lost."""
+    if np.count_nonzero(block.unknown) > _MOST_UNKNOWN * block.unknown.size:
+        return None
+    pixels = block.known_pixels()[0]
+    weights = np.full(pixels.shape[-1], 1 / pixels.shape[-1])
+    wrinkles = np.abs(np.diff(np.diff(pixels @ weights, 2, axis=0), 2, axis=1))
+    wrinkles = wrinkles[~np.isnan(wrinkles)]
+    grey = fill_smoothly(pixels) @ weights
     # The mean of the smaller values, unlike a median, is not thrown by whole-number counts.
-    calm = np.sort(wrinkles, axis=None)[: wrinkles.size * 9 // 10]
+    calm = np.sort(wrinkles)[: wrinkles.size * 9 // 10]
     noise = float(calm.mean()) / 4 if calm.size else 0.0
     small = binned(grey, min(_BIN, *grey.shape))
     detail = np.diff(small, axis=0, prepend=small[:1]) + 1j * np.diff(
@@ -73,8 +97,10 @@ def _summarise(reader: Reader, frame: Box) -> _Summary:
     )
 
 
-def _are_alike(first: _Summary, second: _Summary, is_noise_known: bool) -> bool:
+def _are_alike(first: _Summary | None, second: _Summary | None, is_noise_known: bool) -> bool:
     """Alike frames have the same noise, and either the same tones or the same shifted detail."""
+    if first is None or second is None:
+        return True
     weaker, stronger = sorted((first.noise, second.noise))
     if not is_noise_known and stronger > (_NOISE_RATIO + first.noise_doubt) * weaker:
         return False

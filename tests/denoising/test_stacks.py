@@ -1,0 +1,61 @@
+"""Frames, channels and unrelated pages."""
+
+import numpy as np
+import pytest
+
+from benchmarks.common import add_noise, psnr
+from benchmarks.flux import flash_flux
+from benchmarks.sequences import moving_scene
+from dldenoise import denoise
+from dldenoise.denoising.planning import make_plan
+from dldenoise.denoising.settings import Settings
+
+
+@pytest.fixture(scope="module")
+def sequence(camera):
+    return moving_scene(camera[60:260, 150:350, None] * 1.0, 5, 64)[..., 0]
+
+
+def test_frames_help_each_other(sequence):
+    noisy = add_noise(sequence, 25)
+    one_by_one = np.stack([denoise(frame, 25) for frame in noisy])
+    assert psnr(sequence, denoise(noisy, 25)) > psnr(sequence, one_by_one) + 1
+
+
+def test_each_channel_has_one_noise_model_and_one_dictionary(sequence):
+    noisy = np.stack([add_noise(sequence, 5), add_noise(sequence, 20, seed=1)], axis=1)
+    parts = make_plan(noisy, "TCYX", Settings()).parts
+    assert [part.noise.sigma for part in parts] == pytest.approx([5, 20], rel=0.15)
+
+
+@pytest.mark.parametrize("sigma", [None, 20])
+def test_channels_never_mix(sequence, sigma):
+    noisy = add_noise(np.stack([sequence[:3]] * 2, axis=1), 20)
+    together = denoise(noisy, sigma, axes="TCYX")
+    for channel in range(2):
+        assert np.array_equal(together[:, channel], denoise(noisy[:, channel], sigma))
+
+
+@pytest.mark.parametrize("sigmas", [(20, 20, 20), (5, 30, 12)])
+def test_unrelated_pages_come_out_as_if_alone(camera, astronaut, sigmas):
+    pages = camera[100:196, 180:276], astronaut[30:126, 100:196, 1], camera[400:496, 300:396]
+    noisy = np.stack(list(map(add_noise, pages, sigmas, range(3))))
+    sigma = 20 if len(set(sigmas)) == 1 else None
+    for clean, page, result in zip(pages, noisy, denoise(noisy, sigma), strict=True):
+        assert psnr(clean, result) == pytest.approx(psnr(clean, denoise(page, sigma)), abs=0.05)
+
+
+@pytest.mark.parametrize("refine", [True, False])
+@pytest.mark.parametrize(("peak", "width"), [(10, 1), (6, 2), (4, 8)])
+def test_a_spot_in_one_frame_stays_there(sequence, peak, width, refine):
+    shares = flash_flux(sequence, peak, width, refine=refine)
+    assert shares[2] > 0.9
+    assert np.abs(np.delete(shares, 2)).max() < 0.05
+
+
+@pytest.mark.parametrize("light", [15, 200])
+def test_a_flash_of_a_whole_frame_stays_there(sequence, light):
+    noisy = add_noise(sequence, 25)
+    flash = light * (np.arange(5) == 2)
+    gained = denoise(noisy + flash[:, None, None], 25) - denoise(noisy, 25)
+    assert np.abs(gained.mean(axis=(1, 2)) - flash).max() < 0.1 * light
