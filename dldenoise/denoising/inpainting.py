@@ -44,9 +44,11 @@ def fill_missing(
     """Replace the smooth stand-ins of the missing pixels, in place."""
     if not frames.missing.any():
         return
-    _borrow_from_other_frames(frames)
-    near = _around(frames.missing)
-    frames = frames._replace(pixels=frames.pixels[near], missing=frames.missing[near])
+    lost = frames.missing & ~_borrow_from_other_frames(frames)
+    if not lost.any():
+        return
+    near = _around(lost)
+    frames = frames._replace(pixels=frames.pixels[near], missing=lost[near])
     # A plain scaling, unlike a noise model's filter, leaves a missing pixel's error where it is.
     sigmas = space.noise.sigmas
     units = np.where(sigmas > 0, sigmas, sigmas.max()) * max(_LAST_LEVEL / space.level, 1)
@@ -83,11 +85,11 @@ def noise_left(masks: list[np.ndarray]) -> float:
     return math.sqrt(max(1 - shares[known.searchsorted(known[-1] / 2)], 0.25))
 
 
-def _borrow_from_other_frames(frames: Frames) -> None:
-    """Start the middle of a wide gap from the nearest frames that have those pixels."""
-    count = len(frames.pixels)
+def _borrow_from_other_frames(frames: Frames) -> np.ndarray:
+    """Fill the middle of a wide gap from the nearest frames that have it. Returns where."""
+    count, is_lent = len(frames.pixels), np.zeros_like(frames.missing)
     if count == 1:
-        return
+        return is_lent
     known = ~(frames.missing | frames.blank)
     for index in range(count):
         lost = frames.missing[index]
@@ -100,7 +102,9 @@ def _borrow_from_other_frames(frames: Frames) -> None:
             found = lent.any(axis=0)
             sums = (frames.pixels[others] * lent).sum(axis=0)
             frames.pixels[index][found] = sums[found] / lent.sum(axis=0)[found]
+            is_lent[index] |= found
             wanted &= ~found
+    return is_lent
 
 
 def _around(missing: np.ndarray) -> Region:

@@ -16,6 +16,8 @@ from dldenoise.errors import InputError, OptionError
 
 Region = tuple[slice, ...]
 MOST_COLOURS = 16
+#: Larger values count as infinite, since their sums would be.
+_LARGEST = 1e300
 
 
 class Source(Protocol):
@@ -158,7 +160,8 @@ class Reader:
 
     def read(self, box: Box) -> Block:
         pixels = self.layout.read(self.source, box)
-        unknown = ~np.isfinite(pixels)
+        is_wide = pixels.dtype.kind == "f" and pixels.itemsize >= 8
+        unknown = ~(np.abs(pixels) < _LARGEST if is_wide else np.isfinite(pixels))
         missing = np.zeros(pixels.shape, bool)
         if self.mask is not None:
             missing |= self._read_marks(self.mask, box)

@@ -12,7 +12,7 @@ from dldenoise.denoising.inpainting import EFFORTS, fill_missing
 from dldenoise.denoising.ksvd import denoise_patches
 from dldenoise.denoising.layout import Region, Source
 from dldenoise.denoising.planning import Part, Plan, open_reader
-from dldenoise.denoising.points import restore_points
+from dldenoise.denoising.points import take_points
 from dldenoise.denoising.refinement import refine
 from dldenoise.denoising.tiles import Tile
 from dldenoise.denoising.working import WorkingSpace, as_planar, bands, whiten
@@ -110,7 +110,7 @@ def _denoise_white(
     """The K-SVD result and the final one."""
     method = part.method
     stages = 1 + (len(method.schedule.rounds) if method.schedule else 0)
-    guide = np.empty_like(noisy)
+    points, guide = take_points(noisy), np.empty_like(noisy)
     for index in range(noisy.shape[1]):
         guide[:, index] = denoise_patches(
             noisy[:, index], part.atoms, method.ksvd, method.patch_step
@@ -118,9 +118,10 @@ def _denoise_white(
         progress(1 / stages / noisy.shape[1])
     final = guide
     if method.schedule is not None:
-        final = refine(noisy, guide, method.schedule, lambda: progress(1 / stages))
-    final = np.ascontiguousarray(final)
-    restore_points(final, noisy)
+        refined = refine(noisy, guide, method.schedule, lambda: progress(1 / stages))
+        final = np.ascontiguousarray(refined)
+        guide[points.spikes] += points.excess
+    points.restore(final, noisy)
     return guide, final
 
 

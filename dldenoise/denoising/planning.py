@@ -11,6 +11,7 @@ from dldenoise.denoising.frames import Frames
 from dldenoise.denoising.inpainting import fill_missing, noise_left
 from dldenoise.denoising.ksvd import KsvdSettings, learn_dictionary
 from dldenoise.denoising.layout import Block, Box, Layout, Reader, Source, align_mask
+from dldenoise.denoising.points import take_points
 from dldenoise.denoising.presets import Method, choose_method
 from dldenoise.denoising.scenes import find_scenes
 from dldenoise.denoising.settings import Settings
@@ -155,10 +156,11 @@ def _learn_part(scene: Measurement, settings: Settings) -> Part:
     def learn(ksvd: KsvdSettings) -> np.ndarray:
         dtype = np.result_type(*white)
         windows = [
-            space.enter(planes.astype(dtype, copy=False), frames.blank, settings.seed)[:, 0]
+            space.enter(planes.astype(dtype, copy=False), frames.blank, settings.seed)
             for planes, frames in zip(white, samples, strict=True)
         ]
-        return learn_dictionary(windows, ksvd, start)
+        map_blocks(take_points, windows)
+        return learn_dictionary([window[:, 0] for window in windows], ksvd, start)
 
     if any(frames.missing.any() for frames in samples):
         # Atoms that were learned from smooth stand-ins would learn their blur.

@@ -8,6 +8,7 @@ few numbers a point, so the noise that returns with them does not show.
 import itertools
 import math
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,11 +23,35 @@ _WIDTHS, _RADIUS = (0.7, 1.4, 2.8), 7
 #: of peaks that are better left to the denoiser.
 _RINGS = ((3, 3.8, 1.4), (6, 6.5, 6.0))
 _BAND_PIXELS = 2**16
+#: A spike stands this many times further from its eight neighbours than they do from each other.
+_SPIKE_RATIO = 5
+_AROUND = np.delete(np.indices((3, 3)).reshape(2, 9, 1) - 1, 4, axis=1)
 
 
-def restore_points(denoised: np.ndarray, noisy: np.ndarray) -> None:
-    """Correct `denoised` in place. Both are (components, frames, height, width); noise is unit."""
-    components, frames, height, width = noisy.shape
+class Points(NamedTuple):
+    """The points of an image shaped (components, frames, height, width), whose noise is unit."""
+
+    is_peak: np.ndarray  #: shaped (frames, height, width)
+    spikes: tuple[np.ndarray, ...]  #: the indices of samples that stand out alone
+    excess: np.ndarray  #: what was taken off each of them
+
+    def restore(self, denoised: np.ndarray, noisy: np.ndarray) -> None:
+        """Correct `denoised` in place. `noisy` is the image as `take_points` left it."""
+
+        def put_back(at: tuple[int, ...]) -> None:
+            _put_back(denoised[at], noisy[at], np.flatnonzero(self.is_peak[at[1]]), _profiles())
+
+        if self.is_peak.any():
+            map_blocks(put_back, np.ndindex(noisy.shape[:2]))
+            denoised[self.spikes] += self.excess
+
+
+def take_points(noisy: np.ndarray) -> Points:
+    """Find the points, and in place level those of one pixel, such as hot pixels.
+
+    Left in, they would take up atoms and let the noise around them through.
+    """
+    _, frames, height, width = noisy.shape
     is_peak = np.zeros((frames, height, width), bool)
 
     def find(band: tuple[int, slice]) -> None:
@@ -34,11 +59,20 @@ def restore_points(denoised: np.ndarray, noisy: np.ndarray) -> None:
         for plane in noisy[:, frame]:
             _mark_peaks(plane, rows.start, rows.stop, is_peak[frame])
 
-    def put_back(at: tuple[int, ...]) -> None:
-        _put_back(denoised[at], noisy[at], np.flatnonzero(is_peak[at[1]]), _profiles())
-
     map_blocks(find, itertools.product(range(frames), cut(height, _BAND_PIXELS // width + 1)))
-    map_blocks(put_back, np.ndindex(components, frames))
+    frame, row, column = np.unravel_index(np.flatnonzero(is_peak), is_peak.shape)
+    rows, columns = (
+        _mirror.py_func(row + _AROUND[0], height),
+        _mirror.py_func(column + _AROUND[1], width),
+    )
+    around = noisy[:, frame, rows, columns]
+    excess = noisy[:, frame, row, column] - around.mean(axis=1)
+    component, peak = np.nonzero(np.abs(excess) > _SPIKE_RATIO * np.ptp(around, axis=1))
+    points = Points(
+        is_peak, (component, frame[peak], row[peak], column[peak]), excess[component, peak]
+    )
+    noisy[points.spikes] -= points.excess
+    return points
 
 
 @cache

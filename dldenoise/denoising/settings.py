@@ -26,6 +26,7 @@ WHOLE_RANGES = {
     "train_patches": (1, math.inf),
     "seed": (0, math.inf),
 }
+_MOST_STRENGTH = 100
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Settings:
         for name, (least, most) in WHOLE_RANGES.items():
             if not self._is_left_open(name):
                 check_whole(name, getattr(self, name), least, most)
+        if self.strength > _MOST_STRENGTH:
+            raise OptionError(f"strength must be at most {_MOST_STRENGTH}, not {self.strength!r}")
         if self.sigma is not None and self.noise not in ("auto", "white"):
             raise OptionError(
                 f"sigma describes white noise, so it cannot go with {self.noise} noise"
