@@ -4,7 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.common import blas_kernels, fastest_blas, print_table, run_isolated, time_warm
+from benchmarks.common import (
+    at_least,
+    blas_kernels,
+    fastest_blas,
+    print_table,
+    run_isolated,
+    time_warm,
+)
 from benchmarks.lin_liu_zha import digits, faces
 from dldenoise import DictionaryClassifier
 from dldenoise.estimators.embedding import Describer, principal_components
@@ -67,14 +74,15 @@ def main():
         theirs, their_accuracy, kernels = min(
             run(peer, options, data, dtype).result for dtype in (np.float32, np.float64)
         )
-        rows.append([name, "dictlearn `DDLClassifier`", theirs, "", their_accuracy])
+        rows.append([name, "dictlearn `DDLClassifier`", theirs, "", "", their_accuracy])
         for method in ("idl", "dksvd"):
             seconds, accuracy, _ = run(ours, options, data, method).result
-            rows.append(
-                [name, f"dldenoise `{method}`", seconds, f"{theirs / seconds:.1f}×", accuracy]
-            )
+            lead = f"{theirs / seconds:.1f}×", at_least(theirs / seconds, 5)
+            rows.append([name, f"dldenoise `{method}`", seconds, *lead, accuracy])
     title = "Fitting a classifier: 10 iterations of K-SVD, then 10 of the method"
-    print_table(title, ["Data", "Classifier", "Seconds", "Faster by", "Test accuracy, %"], rows)
+    print_table(
+        title, ["Data", "Classifier", "Seconds", "Faster by", "Target", "Test accuracy, %"], rows
+    )
     print(f"dictlearn's time is the better of float32 and float64. BLAS: {kernels}.")
 
 

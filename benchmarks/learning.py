@@ -3,7 +3,6 @@
 scikit-learn's ten passes would take minutes more, so it gets one unless `--full` is given.
 """
 
-import sys
 import tracemalloc
 import warnings
 from functools import partial
@@ -11,8 +10,15 @@ from functools import partial
 import numpy as np
 from sklearn.decomposition import MiniBatchDictionaryLearning
 
-from benchmarks.common import fastest_blas, print_table, run_isolated, time_warm
-from benchmarks.ksvd import probe_spams
+from benchmarks.common import (
+    at_least,
+    at_most,
+    parser_of_parts,
+    print_table,
+    run_isolated,
+    time_warm,
+)
+from benchmarks.ksvd import side_blas
 from benchmarks.patch_sets import make_problem
 from dldenoise import DictionaryLearner
 
@@ -80,43 +86,41 @@ def time_learner(learn, problem, repeats):
     return time_warm(lambda: learn(problem, problem.train), repeats, warm_up=False)
 
 
-def compare_peers(passes):
-    problem = make_problem(8)
-    numpy_blas, spams_blas = fastest_blas(), fastest_blas(probe_spams)
+def peers(arguments):
+    problem, passes = make_problem(8), PASSES if arguments.full else 1
 
-    def run(learn, repeats, blas=numpy_blas):
-        atoms, seconds = run_isolated(
-            time_learner, learn, problem, repeats, environment=blas
-        ).result
-        return problem.test_error(atoms), seconds
+    def run(learn, repeats):
+        blas = side_blas(learn not in (spams_l0, spams_l1))
+        timing = run_isolated(time_learner, learn, problem, repeats, environment=blas).result
+        return problem.test_error(timing.result), timing.seconds
 
-    batch, online = run(ours_batch, 5), run(ours_online, 5)
+    def row(name, result, rival=None, target=None):
+        return [
+            name,
+            result[0],
+            f"{result[1]:.3f}",
+            *(lead(rival, result, target) if rival else ["", ""]),
+        ]
+
+    batch, online = run(ours_batch, 7), run(ours_online, 7)
+    by_scikit_learn = run(partial(scikit_learn, passes), 1)
     rows = [
-        ("Ours: OMP, 2 DUCs, 10 iterations from the same atoms", batch, None, ""),
-        ("dictlearn: approximate K-SVD, 10 iterations", run(dictlearn, 1), batch, "≥ 25×"),
-        ("Ours: the default online start alone", online, None, ""),
-        ("Ours: the defaults, with 10 iterations", run(ours_default, 2), None, ""),
-        ("spams.trainDL: 6 atoms, 10 passes", run(spams_l0, 3, spams_blas), online, "≥ 5×"),
-        ("spams.trainDL: L1, 10 passes", run(spams_l1, 1, spams_blas), online, ""),
-        (
-            f"MiniBatchDictionaryLearning: {passes} of 10 passes",
-            run(partial(scikit_learn, passes), 1),
-            online,
-            "",
-        ),
+        row("Ours: OMP, 2 DUCs, 10 iterations from the same atoms", batch),
+        row("dictlearn: approximate K-SVD, 10 iterations", run(dictlearn, 1), batch, 25),
+        row("Ours: the default online start alone", online),
+        row("Ours: the defaults, with 10 iterations", run(ours_default, 2)),
+        row("spams.trainDL: 6 atoms, 10 passes", run(spams_l0, 3), online, 5),
+        row("spams.trainDL: L1, 10 passes", run(spams_l1, 1), online),
+        row(f"MiniBatchDictionaryLearning: {passes} of 10 passes", by_scikit_learn, online),
     ]
-    print_table(
-        f"Figure 1's problem, {THREADS} threads",
-        ["Learner", "Test RMSE", "Seconds", "Ours is faster by", "Target"],
-        [
-            [name, error, f"{seconds:.3f}", _lead(rival, error, seconds) if rival else "", target]
-            for name, (error, seconds), rival, target in rows
-        ],
-    )
+    header = ["Learner", "Test RMSE", "Seconds", "Ours is faster by", "Target"]
+    print_table(f"Figure 1's problem, {THREADS} threads", header, rows)
 
 
-def _lead(rival, error, seconds):
-    return f"{seconds / rival[1]:.1f}×" if rival[0] <= error else "never reaches that RMSE"
+def lead(own, other, target):
+    """Two cells on an (error, seconds) against another. A higher error is no lead at all."""
+    ratio = other[1] / own[1] if own[0] <= other[0] else 0
+    return f"{ratio:.1f}×" if ratio else "higher RMSE", at_least(ratio, target) if target else ""
 
 
 def race_pursuits(busiest):
@@ -127,12 +131,20 @@ def race_pursuits(busiest):
     learner.set_params(pursuit="coefromp", duc=2)
     learner.fit(problem.train, callback=lambda so_far: so_far.errors_[-1] <= goal)
     quick = learner.seconds_.sum()
-    lead = _lead((learner.errors_[-1], quick), goal, seconds)
+    verdict = lead((learner.errors_[-1], quick), (goal, seconds), 3 if busiest else None)
     patches = "Highest variance (figure 2)" if busiest else "Random"
-    return [patches, goal, seconds, learner.n_iter_, quick, lead, "≥ 3×" if busiest else ""]
+    return [patches, goal, seconds, learner.n_iter_, quick, *verdict]
 
 
-def scale(count):
+def pursuits(_):
+    print_table(
+        "Figure 2's problem: CoefROMP with 2 DUCs reaches the training RMSE of 30 OMP iterations",
+        ["Patches", "RMSE", "OMP, s", "Iterations", "CoefROMP, s", "Faster by", "Target"],
+        [race_pursuits(busiest) for busiest in (True, False)],
+    )
+
+
+def cost(count):
     problem = make_problem(8, count, busiest=False)
     seconds = time_warm(lambda: ours_default(problem, problem.train), 2).seconds
     tracemalloc.start()
@@ -142,16 +154,30 @@ def scale(count):
     return np.array([seconds, problem.train.nbytes / 1e6, peak / 1e6, peak / count / 6])
 
 
+def scaling(_):
+    small, large = cost(50_000), cost(500_000)
+    ratios = large / small
+    print_table(
+        "Ten times the samples, with the defaults",
+        [
+            "Samples",
+            "Seconds",
+            "Data, MB",
+            "Peak beyond the data, MB",
+            "Bytes a coefficient",
+            "Target",
+        ],
+        [
+            ["50,000", *small, ""],
+            ["500,000", *large, ""],
+            ["Ratio", *ratios, f"time {at_most(ratios[0], 11)}"],
+        ],
+    )
+
+
 if __name__ == "__main__":
-    compare_peers(PASSES if "--full" in sys.argv else 1)
-    print_table(
-        "Figure 2's problem: CoefROMP with 2 DUCs reaches the training RMSE of 30 OMP iterations",
-        ["Patches", "RMSE", "OMP, s", "Iterations", "CoefROMP, s", "Faster by", "Target"],
-        [race_pursuits(busiest) for busiest in (True, False)],
-    )
-    small, large = scale(50_000), scale(500_000)
-    print_table(
-        "Ten times the samples, with the defaults (target: at most 11× the time)",
-        ["Samples", "Seconds", "Data, MB", "Peak beyond the data, MB", "Bytes a coefficient"],
-        [["50,000", *small], ["500,000", *large], ["Ratio", *(large / small)]],
-    )
+    parser = parser_of_parts(__doc__, peers, pursuits, scaling)
+    parser.add_argument("--full", action="store_true", help="give scikit-learn its ten passes")
+    arguments = parser.parse_args()
+    for part in arguments.parts:
+        part(arguments)

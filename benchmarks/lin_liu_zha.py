@@ -1,16 +1,16 @@
 """Lin, Liu and Zha's Tables 1 and 3 beside ours, their histogram, and the learned digit atoms."""
 
-import argparse
-import json
 from dataclasses import replace
 
 import numpy as np
 from matplotlib.figure import Figure
 from sklearn.datasets import load_digits
+from sklearn.svm import SVC
 
-from benchmarks.common import data_path, print_table, results_path
+from benchmarks.common import at_least, at_most, data_path, print_table
+from benchmarks.figures import run_parts, save_figure
 from dldenoise.estimators.evaluation import random_halves
-from dldenoise.estimators.features import PAPER_PIXELS
+from dldenoise.estimators.features import PAPER_PIXELS, unit_length
 from dldenoise.estimators.fitting import fit_model
 from dldenoise.estimators.options import Options
 from dldenoise.jobs.examples import list_examples, read_examples
@@ -23,6 +23,7 @@ DIGITS = Options(paper=True, atoms=300, sparsity=15)
 STAND_IN = Options(paper=True, atoms=100, sparsity=5)
 
 METHODS = {"IDL": "idl", "D-KSVD": "dksvd", "K-SVD": "ksvd"}
+DEFAULTS = "Our defaults"
 COLOURS = {"IDL": "tab:green", "D-KSVD": "tab:red", "K-SVD": "tab:blue"}
 # As published: test accuracy, training accuracy and mean correlation.
 TABLE_1 = {
@@ -69,7 +70,7 @@ def digits():
 def compare(title, published, name, options, splits):
     """Print one table. Returns its numbers, and each method's model from the last split."""
     trials = {label: replace(options, method=method) for label, method in METHODS.items()}
-    trials["Our defaults"] = Options()
+    trials[DEFAULTS] = Options()
     runs, models = {label: [] for label in trials}, {}
     for seed, (training, test) in enumerate(splits):
         for label, trial in trials.items():
@@ -99,8 +100,7 @@ def draw_histogram(models, name):
         axes.stairs(counts[label], edges, label=label, color=COLOURS[label], linewidth=1.5)
     axes.set(xlabel="Absolute cosine", ylabel="Pairs of atoms", title=f"Atom correlations: {name}")
     axes.legend()
-    figure.savefig(results_path("lin-liu-zha-correlations.png"))
-    return {"edges": edges.tolist(), "counts": counts}
+    return figure, {"edges": edges.tolist(), "counts": counts}
 
 
 def draw_digit_atoms(models, name):
@@ -109,21 +109,48 @@ def draw_digit_atoms(models, name):
         model = models[label]
         pixels = model.labelled.atoms @ model.projection.axes.T
         draw_atoms(axes, pixels.reshape(-1, *model.shape), f"{label}: {name}")
-    figure.savefig(results_path("lin-liu-zha-atoms.png"))
+    return figure
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one split of a small data set")
-    quick = parser.parse_args().quick
-    table_1, models = compare("Table 1", TABLE_1, *(stand_in(1) if quick else faces(10)))
-    histogram = draw_histogram(models, table_1["data"])
-    table_3, models = compare("Table 3", TABLE_3, *(stand_in(1) if quick else digits()))
-    draw_digit_atoms(models, table_3["data"])
-    path = results_path("lin-liu-zha.json")
-    path.write_text(json.dumps({"table_1": table_1, "table_3": table_3, "histogram": histogram}))
-    print(f"The figures and their numbers are in {path.parent}.")
+def mean_of(table, label, column="test"):
+    return float(np.mean(table["ours"][label], axis=0)[table["columns"].index(column)])
+
+
+def table_1(quick):
+    table, models = compare("Table 1", TABLE_1, *(stand_in(1) if quick else faces(10)))
+    figure, table["histogram"] = draw_histogram(models, table["data"])
+    is_real = not quick and bool(data_path("yaleb"))
+    save_figure("lin-liu-zha-faces", figure, table, for_manual=is_real)
+    if is_real:
+        idl, correlation = mean_of(table, "IDL"), mean_of(table, "IDL", "correlation")
+        results = [
+            ("IDL, %", idl, at_least, 96.3),
+            ("IDL above K-SVD, points", idl - mean_of(table, "K-SVD"), at_least, 0.5),
+            ("IDL's correlation", correlation, at_most, 0.1),
+            ("Our defaults, %", mean_of(table, DEFAULTS), at_least, 99.5),
+        ]
+        rows = [[name, value, judge(value, target)] for name, value, judge, target in results]
+        print_table("Targets on Extended Yale B", ["Measure", "Result", "Target"], rows)
+
+
+def table_3(quick):
+    name, options, splits = stand_in(1) if quick else digits()
+    table, models = compare("Table 3", TABLE_3, name, options, splits)
+    is_real = not quick and bool(data_path("usps"))
+    save_figure("lin-liu-zha-digits", draw_digit_atoms(models, name), table, for_manual=is_real)
+    if is_real:
+        training, test = ((unit_length(images), true) for images, true in splits[0])
+        ours = mean_of(table, DEFAULTS)
+        rows = [
+            ["Our defaults", ours, at_least(ours, 95.8)],
+            [
+                "An RBF SVM on unit-length pixels, C = 10",
+                100 * SVC(C=10).fit(*training).score(*test),
+                "",
+            ],
+        ]
+        print_table("Target on USPS", ["Classifier", "Test, %", "Target"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, table_1, table_3)

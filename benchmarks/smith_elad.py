@@ -1,18 +1,18 @@
 """Redraw the three figures of Smith and Elad (2013): `make figures-smith_elad`."""
 
-import argparse
-import json
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-from benchmarks.common import add_noise, load_image, print_table, psnr, results_path
+from benchmarks.common import add_noise, data_path, load_image, load_images, print_table, psnr
+from benchmarks.figures import run_parts, save_figure
 from benchmarks.patch_sets import make_problem
 from dldenoise import DictionaryLearner, sparse_encode
 from dldenoise.denoising.ksvd import KsvdSettings, denoise_patches, learn_dictionary
 from dldenoise.kernels.threads import use_threads
+from dldenoise.sparse.starts import dct_dictionary
 
 NAMES = {"omp": "OMP", "coefromp": "CoefROMP", "ksvd": "K-SVD", "mod": "MOD"}
 SIGMA, THREADS = 25, 2
@@ -27,7 +27,7 @@ def label(method, duc):
 
 
 def curve(seconds, values):
-    return {"seconds": np.cumsum(seconds).round(3).tolist(), "values": np.round(values, 3).tolist()}
+    return {"seconds": np.cumsum(seconds).round(4).tolist(), "values": np.round(values, 3).tolist()}
 
 
 def learning_curves(problem, iterations, pursuit, update, duc):
@@ -49,26 +49,29 @@ def learning_curves(problem, iterations, pursuit, update, duc):
     return {name: curve(learner.seconds_, values) for name, values in measures.items()}
 
 
-def figure_1(quick: bool) -> Panels:
+def by_panel(runs, *panels) -> Panels:
+    return {panel: {name: run[panel] for name, run in runs.items()} for panel in panels}
+
+
+def figure_1(quick: bool) -> None:
     problem = make_problem(8, 2000, 500) if quick else make_problem(8)
     runs = {
         label(update, duc): learning_curves(problem, 3 if quick else 30, "omp", update, duc)
         for update, duc in product(("ksvd", "mod"), (1, 2, 4))
     }
-    return {panel: {name: run[panel] for name, run in runs.items()} for panel in (TRAINING, TEST)}
+    report(1, by_panel(runs, TRAINING, TEST), quick)
 
 
-def figure_2(quick: bool) -> Panels:
+def figure_2(quick: bool) -> None:
     problem = make_problem(15, 1500, 300) if quick else make_problem(15)
     runs = {
         label(pursuit, duc): learning_curves(problem, 3 if quick else 30, pursuit, "ksvd", duc)
         for pursuit, duc in [("omp", 1), ("coefromp", 1), ("coefromp", 2)]
     }
-    panels = TRAINING, TEST, TEST_BY_OMP
-    return {panel: {name: run[panel] for name, run in runs.items()} for panel in panels}
+    report(2, by_panel(runs, TRAINING, TEST, TEST_BY_OMP), quick)
 
 
-def denoising_curve(clean, size, iterations, pursuit, duc):
+def denoising_curve(clean, size, iterations, pursuit, duc, update="ksvd"):
     """The time is the learning's alone, without the pass that makes each picture."""
     noisy = add_noise(clean, SIGMA)[None] / SIGMA
     settings = KsvdSettings(
@@ -76,7 +79,7 @@ def denoising_curve(clean, size, iterations, pursuit, duc):
         atoms=4 * size**2,
         gain=1.1,
         pursuit=pursuit,
-        update="ksvd",
+        update=update,
         duc=duc,
         iterations=iterations,
         train_patches="all",
@@ -91,22 +94,59 @@ def denoising_curve(clean, size, iterations, pursuit, duc):
         seconds.append(learned.seconds[-1])
         scores.append(psnr(clean, SIGMA * result[0]))
 
+    learn_dictionary([noisy[:, :32, :32]], settings)  # loads the kernels
     learn_dictionary([noisy], settings, on_iteration=score)
     return curve(seconds, scores)
 
 
-def figure_3(quick: bool) -> Panels:
+def figure_3(quick: bool) -> None:
     clean = load_image()[200:264, 200:264] if quick else load_image()
-    return {
+    panels = {
         f"PSNR, {size}×{size} (dB)": {
             label(pursuit, duc): denoising_curve(clean, size, 2 if quick else 10, pursuit, duc)
             for pursuit, duc in product(("omp", "coefromp"), (1, 2))
         }
         for size in (8, 16)
     }
+    report(3, panels, quick)
 
 
-def draw(panels: Panels, path: Path) -> None:
+def remarks(quick: bool) -> None:
+    """What the paper says without a figure. A quick run leaves it out."""
+    if quick:
+        return
+    problem, larger = make_problem(8), make_problem(12)
+    cases = [
+        ("Figure 1's problem", problem, 4),
+        ("From the DCT", problem._replace(start=dct_dictionary(8, 192)), 4),
+        ("10,000 training patches", problem._replace(train=problem.train[:10_000]), 4),
+        ("12×12 patches, 432 atoms, k = 14", larger, 4),
+        ("Figure 1's problem", problem, 200),
+    ]
+    rows = []
+    for name, case, iterations in cases:
+        one, four = (final_test_error(case, iterations, duc) for duc in (1, 4))
+        rows.append([name, iterations, one, four, f"{1 - four / one:.1%}"])
+    print_table("Test RMSE of K-SVD", ["Case", "Iterations", "1 DUC", "4 DUCs", "Gain"], rows)
+    rows = []
+    for pursuit, duc, update in ("omp", 1, "ksvd"), ("coefromp", 2, "ksvd"), ("coefromp", 2, "mod"):
+        curves = [
+            denoising_curve(clean, 8, 10, pursuit, duc, update)["values"]
+            for clean in load_images("set12").values()
+        ]
+        means = np.mean(curves, axis=0)
+        rows.append([f"{label(pursuit, duc)}, {NAMES[update]}", *means[[0, 1, 3, 9]]])
+    header = ["Method", *(f"After {count}" for count in (1, 2, 4, 10))]
+    print_table("Figure 3 at 8×8 over all of Set12: mean PSNR", header, rows)
+
+
+def final_test_error(problem, iterations, duc):
+    options = {"n_nonzero_coefs": problem.sparsity, "dict_init": problem.start, "pursuit": "omp"}
+    learner = DictionaryLearner(max_iter=iterations, duc=duc, **options)
+    return problem.test_error(learner.fit(problem.train).components_)
+
+
+def draw(panels: Panels) -> Figure:
     """A column for each panel: against iterations above, and against time below."""
     figure = Figure(figsize=(3.8 * len(panels), 5.6), layout="constrained")
     for column, (panel, curves) in zip(
@@ -120,39 +160,35 @@ def draw(panels: Panels, path: Path) -> None:
             column[0].plot(np.arange(len(points["values"])) + 1, points["values"], **look)
             column[1].plot(points["seconds"], points["values"], **look)
         column[0].set(title=panel, xlabel="Iterations")
+        column[0].xaxis.set_major_locator(MaxNLocator(6, integer=True))
         column[1].set(xlabel=f"Seconds of learning, {THREADS} threads")
     figure.axes[0].legend(fontsize="small")
-    figure.savefig(path, dpi=80)
+    return figure
 
 
-def report(number: int, panels: Panels) -> None:
-    rows, shown = [], (1, 2, 4, 10, 30)
+def report(number: int, panels: Panels, quick: bool) -> None:
+    """Save the figure and print its table. Each panel's first curve is what the others race."""
+    for_manual = not quick and bool(data_path("set12") and data_path("barbara.png"))
+    save_figure(f"smith-elad-{number}", draw(panels), panels, for_manual=for_manual)
+    rows = []
     for panel, curves in panels.items():
+        first, sign = next(iter(curves.values())), -1 if "PSNR" in panel else 1
+        shown = [count for count in (1, 2, 4, 10, 30) if count <= len(first["values"])]
         for name, points in curves.items():
-            values = points["values"]
-            reached = [count for count in shown if count <= len(values)]
-            pace = f"{points['seconds'][-1] / len(values):.3f}"
-            rows.append([panel, name, *(values[count - 1] for count in reached), pace])
-    header = ["Measure", "Method", *(f"After {count}" for count in reached), "Seconds each"]
+            values, seconds = points["values"], points["seconds"]
+            ahead = np.flatnonzero(sign * np.subtract(values, first["values"][-1]) <= 0)
+            race = (
+                [ahead[0] + 1, seconds[ahead[0]] / first["seconds"][-1]]
+                if len(ahead)
+                else ["–"] * 2
+            )
+            cost = seconds[-1] / first["seconds"][-1]
+            rows.append([panel, name, *(values[count - 1] for count in shown), cost, *race])
+    header = ["Measure", "Method", *(f"After {count}" for count in shown), "Relative time"]
+    header += ["Iterations to match the first row", "Relative time to match"]
     print_table(f"Smith and Elad's figure {number}, by iteration", header, rows)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a few seconds, on small problems")
-    parser.add_argument("--out-dir", type=Path, help="by default, results")
-    arguments = parser.parse_args()
-    folder = arguments.out_dir or results_path("")
-    folder.mkdir(parents=True, exist_ok=True)
-    for number, experiment in enumerate((figure_1, figure_2, figure_3), 1):
-        with use_threads(THREADS):
-            panels = experiment(arguments.quick)
-        stem = folder / f"smith-elad-{number}"
-        stem.with_suffix(".json").write_text(json.dumps(panels) + "\n")
-        draw(panels, stem.with_suffix(".png"))
-        report(number, panels)
-    print(f"The figures and their numbers are in {folder}.")
-
-
 if __name__ == "__main__":
-    main()
+    with use_threads(THREADS):
+        run_parts(__doc__, figure_1, figure_2, figure_3, remarks)
