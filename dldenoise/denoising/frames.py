@@ -46,10 +46,8 @@ class Frames(NamedTuple):
         pixels = np.pad(block.known_pixels(), padding, constant_values=np.nan)
         missing = np.pad(missing, padding)
         holes = ~((lowest <= pixels) & (pixels <= highest))
-        for frame, gaps in zip(pixels, holes, strict=True):
-            np.copyto(
-                frame, fill_smoothly(np.where(gaps, np.nan, frame - centre)) + centre, where=gaps
-            )
+        for frame, colour in np.argwhere(holes.any(axis=(1, 2))):
+            fill_smoothly(pixels[frame, ..., colour], holes[frame, ..., colour], centre[colour])
         return cls(pixels, centre, holes & ~missing, missing)
 
 

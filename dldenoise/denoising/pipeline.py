@@ -17,11 +17,15 @@ from dldenoise.denoising.refinement import refine
 from dldenoise.denoising.tiles import Tile
 from dldenoise.denoising.working import WorkingSpace, as_planar, bands, whiten
 from dldenoise.kernels.threads import map_blocks, use_threads
+from dldenoise.noise.correlated import CorrelatedNoise
 from dldenoise.rounding import cast
 
 #: Is told each further share of the work that is done. The shares add up to one.
 Progress = Callable[[float], None]
-_BYTES_PER_SAMPLE = 96
+#: Measured peaks for each sample of a tile. An 8-bit picture never needs float64, unless it is
+#: filtered. Filling in a mask needs more.
+_NARROW_BYTES, _WIDE_BYTES, _MASK_BYTES = 68, 104, 32
+_SCRATCH_BYTES = 8 * 2**20
 
 
 class TileResult(NamedTuple):
@@ -34,7 +38,9 @@ class TileResult(NamedTuple):
 def tile_memory(plan: Plan) -> int:
     """The most bytes that `denoise_tile` holds at once."""
     pixels = max(math.prod(tile.context.shape) for tile in plan.tiles)
-    return _BYTES_PER_SAMPLE * plan.layout.colours * pixels
+    is_filtered = any(isinstance(part.noise, CorrelatedNoise) for part in plan.parts)
+    each = _NARROW_BYTES if plan.dtype.itemsize == 1 and not is_filtered else _WIDE_BYTES
+    return (each + _MASK_BYTES * plan.has_mask) * plan.layout.colours * pixels + _SCRATCH_BYTES
 
 
 def denoise_into(

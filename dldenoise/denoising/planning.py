@@ -26,7 +26,8 @@ from dldenoise.noise.model import NoiseModel
 #: The noise assumed, as a share of the contrast, in order to fill the holes of a clean picture.
 _TOKEN_NOISE = 0.1
 _FILLS_BEFORE_LEARNING = 4
-_BYTES_PER_SAMPLE, _LEARNING_BYTES = 40, 40 * 2**20
+#: Measured peaks: for each sample, for each that is being filled in, and for the learning loop.
+_BYTES_PER_SAMPLE, _MASK_BYTES, _LEARNING_BYTES = 40, 64, 40 * 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,16 +65,19 @@ class Plan:
     """All that is needed to denoise any tile of an image, on any machine."""
 
     layout: Layout
+    dtype: np.dtype  #: of the source
+    has_mask: bool
     settings: Settings
     parts: list[Part]
     tiles: list[Tile]
 
 
-def plan_memory(shape: tuple[int, ...], axes: str) -> int:
+def plan_memory(shape: tuple[int, ...], axes: str, has_mask: bool = False) -> int:
     """The most bytes that `make_plan` holds at once with a preset's settings."""
     layout = Layout(shape, axes)
-    pixels = sum(math.prod(box.shape) for box in sample_boxes(next(layout.channels())))
-    return _BYTES_PER_SAMPLE * layout.colours * pixels + _LEARNING_BYTES
+    sizes = [math.prod(box.shape) for box in sample_boxes(next(layout.channels()))]
+    per_colour = _BYTES_PER_SAMPLE * sum(sizes) + _MASK_BYTES * has_mask * max(sizes)
+    return layout.colours * per_colour + _LEARNING_BYTES
 
 
 def open_reader(
@@ -140,7 +144,7 @@ def make_plan(
         )
     ]
     tiles.sort(key=lambda tile: [span.start for span in tile.region])
-    return Plan(layout, settings, parts, tiles)
+    return Plan(layout, source.dtype, mask is not None, settings, parts, tiles)
 
 
 def _learn_part(scene: Measurement, settings: Settings) -> Part:

@@ -76,11 +76,10 @@ def _summarise(block: Block) -> _Summary | None:
     """None for a frame that is mostly lost."""
     if np.count_nonzero(block.unknown) > _MOST_UNKNOWN * block.unknown.size:
         return None
-    pixels = block.known_pixels()[0]
-    weights = np.full(pixels.shape[-1], 1 / pixels.shape[-1])
-    wrinkles = np.abs(np.diff(np.diff(pixels @ weights, 2, axis=0), 2, axis=1))
+    grey = np.einsum("yxc->yx", block.known_pixels()[0]) / block.pixels.shape[-1]
+    wrinkles = np.abs(np.diff(np.diff(grey, 2, axis=0), 2, axis=1))
     wrinkles = wrinkles[~np.isnan(wrinkles)]
-    grey = fill_smoothly(pixels) @ weights
+    fill_smoothly(grey, np.isnan(grey))
     # The mean of the smaller values, unlike a median, is not thrown by whole-number counts.
     calm = np.sort(wrinkles)[: wrinkles.size * 9 // 10]
     noise = float(calm.mean()) / 4 if calm.size else 0.0

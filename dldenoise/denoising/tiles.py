@@ -12,10 +12,13 @@ from dldenoise.denoising.layout import Box, Region
 
 #: Tiles and windows start at multiples of this, as the chunks of large files do.
 UNIT = 256
-#: Pixels of context that the denoiser gets on each side of a tile.
-HALO = 24
-_SIDE, _STACK_SIDE = 4 * UNIT, 2 * UNIT
-_STACK_SAMPLES, _FEWEST_FRAMES = 2**22, 8
+#: Pixels of context that the denoiser gets on each side of a tile, besides the noise model's.
+HALO = 16
+#: A tile and its context hold no more than this, unless the smallest area and depth do.
+_MOST_SAMPLES = 1_800_000
+#: Heights and widths in units. Wide tiles suit files that are stored by rows.
+_AREAS = ((4, 4), (3, 4), (2, 4), (2, 3), (2, 2), (1, 2), (1, 1))
+_DEPTHS = (256, 64, 32, 24, 20, 16, 12, 8)
 _WHOLE_PIXELS, _MOST_WINDOWS = 20 * UNIT**2, 64
 
 
@@ -30,13 +33,27 @@ class Tile:
 
 
 def cut_run(run: Box, colours: int, halo: int, frame_halo: int) -> Iterator[tuple[Box, Box]]:
-    """The cores that cover a run of frames, each with its context."""
-    side = _STACK_SIDE if frame_halo and len(run.frames) > 1 else _SIDE
-    rows, columns = _cut(run.rows, side, UNIT), _cut(run.columns, side, UNIT)
-    samples = colours * len(rows[0]) * len(columns[0])
-    depth = max(_STACK_SAMPLES // samples, _FEWEST_FRAMES) if frame_halo else 1
-    for spans in itertools.product(_cut(run.frames, depth, 1), rows, columns):
-        wholes, reaches = (run.frames, run.rows, run.columns), (frame_halo, halo, halo)
+    """The cores that cover a run of frames, each with its context.
+
+    Of the grids whose contexts are small enough, it takes the one that repeats the least work.
+    """
+    wholes, reaches = (run.frames, run.rows, run.columns), (frame_halo, halo, halo)
+
+    def cost(grid: Sequence[list[range]]) -> tuple[int, int]:
+        lengths = [
+            [len(_widen(span, whole, reach)) for span in spans]
+            for spans, whole, reach in zip(grid, wholes, reaches, strict=True)
+        ]
+        largest = colours * math.prod(map(max, lengths))
+        return max(largest, _MOST_SAMPLES), math.prod(map(sum, lengths))
+
+    depths = [_cut(run.frames, depth, 1) for depth in (_DEPTHS if frame_halo else [1])]
+    areas = [
+        (_cut(run.rows, height * UNIT, UNIT), _cut(run.columns, width * UNIT, UNIT))
+        for height, width in _AREAS
+    ]
+    grids = ((frames, *area) for frames in depths for area in areas)
+    for spans in itertools.product(*min(grids, key=cost)):
         yield Box(run.line, *spans), Box(run.line, *map(_widen, spans, wholes, reaches))
 
 
