@@ -53,9 +53,10 @@ def update_mod(
             gradient = sums - crosses @ dictionary
             # AᵀA may be singular. Damping the step, and not the atoms, leaves each direction that
             # the codes do not determine where it was, and cannot raise the error.
-            usage = crosses.diagonal()
-            damping = np.sqrt(np.finfo(signals.dtype).eps)
-            np.fill_diagonal(crosses, np.where(usage > 0, usage * (1 + damping) + inertia, 1))
+            usage, limits = crosses.diagonal(), np.finfo(signals.dtype)
+            damped = usage * (1 + np.sqrt(limits.eps)) + inertia
+            # Products near underflow have lost their digits, so their atoms count as unused.
+            np.fill_diagonal(crosses, np.where(usage > limits.tiny / limits.eps, damped, 1))
             step = cho_solve(cho_factor(crosses, overwrite_a=True), gradient)
             dictionary, codes = normalised(dictionary + step, codes)
             refit_codes(signals, dictionary, codes)

@@ -94,6 +94,13 @@ def test_a_singular_system_is_survived(rng, dtype, name):
     assert np.abs(new_codes.values).max() < 100
 
 
+def test_mod_leaves_atoms_alone_when_their_products_underflow(problem, dtype):
+    signals, atoms, codes = problem(30, 20, 40, 15, dtype)
+    scale = np.sqrt(np.finfo(dtype).smallest_subnormal)
+    faint = codes._replace(values=codes.values * scale)
+    assert_allclose(UPDATES["mod"](signals * scale, atoms, faint)[0], atoms, atol=1e-6)
+
+
 @updates
 def test_empty_codes_leave_the_atoms_alone(problem, name):
     signals, atoms, _ = problem(20, 6, 9, 2, np.float32)
