@@ -209,11 +209,12 @@ def transpose_block(
     }
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        def address(kind: Any, array: Any, first: Any, gap: Any, row: int) -> Any:
+        def address(kind: Any, matrix: Any, row: int) -> Any:
+            array, first, gap = matrix
             offset = builder.add(first, builder.mul(gap, gap.type(row)))
             return _address(context, builder, kind, (array, offset), lanes)
 
-        rows = [builder.load(address(source, *args[:3], row), align=1) for row in range(8)]
+        rows = [builder.load(address(source, args[:3], row), align=1) for row in range(8)]
         for gap, orders in stages.items():
             for row in (row for row in range(8) if not row & gap):
                 pair = rows[row], rows[row + gap]
@@ -222,7 +223,7 @@ def transpose_block(
                     for order in orders
                 )
         for row, column in enumerate([0, 2, 1, 3, 4, 6, 5, 7]):
-            builder.store(rows[row], address(sink, *args[3:], column), align=1)
+            builder.store(rows[row], address(sink, args[3:], column), align=1)
 
     return types.void(source, types.intp, types.intp, sink, types.intp, types.intp), generate
 
