@@ -2,12 +2,11 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
-from dldenoise.jobs.failures import describe_failure
-from dldenoise.jobs.journey import denoise_file
+from dldenoise.jobs.journey import attempt, denoise_file
 from dldenoise.jobs.outcome import Outcome, Result
+from dldenoise.jobs.processes import Processes
 from dldenoise.jobs.progress import Progress, file_sizes, scaled
 from dldenoise.jobs.request import Job, Request
 from dldenoise.jobs.subjects import open_job
@@ -18,6 +17,8 @@ Report = Callable[[Outcome], None]
 
 # A file gets a thread for this many samples, which also bounds what a batch holds at once.
 _SAMPLES_A_THREAD = 2**20
+# From this many files on, other processes save more time than they take to start.
+_LONG_BATCH = 32
 
 
 def run_jobs(
@@ -32,6 +33,9 @@ def run_jobs(
     seats, in_order, sizes = _Seats(total), _InOrder(report), file_sizes(jobs)
     whole = sum(sizes) or 1
 
+    processes, is_long = Processes(), left >= _LONG_BATCH
+    caller = threading.current_thread()
+
     def denoise(job: Job, advance: Progress) -> Result:
         nonlocal left
         with ExitStack() as stack:
@@ -40,6 +44,8 @@ def run_jobs(
                 opened = open_job(job, request)
                 wanted = max(share, min(total, opened.samples // _SAMPLES_A_THREAD))
                 stack.enter_context(seats.take(wanted))
+            if is_long and wanted == 1 and threading.current_thread() is not caller:
+                return processes.denoise(job, request)
             stack.enter_context(use_threads(wanted))
             return denoise_file(job, request, opened, Runner(), advance)
 
@@ -48,20 +54,8 @@ def run_jobs(
             outcome = attempt(jobs[index], lambda job: denoise(job, advance))
         in_order.add(index, outcome)
 
-    with use_threads(at_once):
+    with closing(processes), use_threads(at_once):
         map_blocks(run, range(len(jobs)))
-
-
-def attempt(job: Job, work: Callable[[Job], Result]) -> Outcome:
-    """Whatever goes wrong with one file becomes its outcome, so that the others go on."""
-    if not job.is_due:
-        return Outcome(job, error=job.problem)
-    try:
-        return Outcome(job, work(job))
-    except CancelledError:
-        raise
-    except Exception as error:
-        return Outcome(job, error=describe_failure(error, job.input))
 
 
 class _Seats:

@@ -19,9 +19,9 @@ from dldenoise.errors import DldenoiseError, MissingExtraError, OptionError, Out
 from dldenoise.files.atomic import scratch_folder
 from dldenoise.files.picture import Picture
 from dldenoise.files.writing import Assembly
-from dldenoise.jobs.batch import Report, attempt
+from dldenoise.jobs.batch import Report
 from dldenoise.jobs.failures import describe_failure
-from dldenoise.jobs.journey import denoise_file
+from dldenoise.jobs.journey import attempt, denoise_file
 from dldenoise.jobs.outcome import Outcome, Result
 from dldenoise.jobs.progress import Progress, file_sizes, scaled
 from dldenoise.jobs.request import Job, Request
@@ -101,7 +101,10 @@ def _connect(address: str, own_workers: int) -> Iterator[Client]:
     with ExitStack() as stack:
         stack.enter_context(_quiet_dask())
         if own_workers:
-            local = stack.enter_context(local_cluster(own_workers))
+            try:
+                local = stack.enter_context(local_cluster(own_workers))
+            except RuntimeError as error:
+                raise ClusterError(f"the local cluster did not start: {error}") from error
             stack.callback(local.sync, _stop_workers, local)
             address = local.scheduler_address
         try:

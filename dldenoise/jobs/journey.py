@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -12,10 +13,11 @@ from dldenoise.files.converting import choose_target, convert
 from dldenoise.files.picture import Picture
 from dldenoise.files.writing import Sink, check_destination, open_output
 from dldenoise.jobs import experiments, extras
+from dldenoise.jobs.failures import describe_failure
 from dldenoise.jobs.memory import Budget
 from dldenoise.jobs.metrics import Mean, decibels
 from dldenoise.jobs.names import noisy_path
-from dldenoise.jobs.outcome import Result, Scores, overall_sigma
+from dldenoise.jobs.outcome import Outcome, Result, Scores, overall_sigma
 from dldenoise.jobs.progress import Progress, scaled
 from dldenoise.jobs.request import Job, Request
 from dldenoise.jobs.retyping import check_dtype
@@ -23,6 +25,18 @@ from dldenoise.jobs.scoring import Score, find_peak, has_eight_bits, match_truth
 from dldenoise.jobs.subjects import Opened
 from dldenoise.jobs.tiles import Runner, Tally, TileWork, stage_scores
 from dldenoise.jobs.views import describe_size, read_companion
+
+
+def attempt(job: Job, work: Callable[[Job], Result]) -> Outcome:
+    """Whatever goes wrong with one file becomes its outcome, so that the others go on."""
+    if not job.is_due:
+        return Outcome(job, error=job.problem)
+    try:
+        return Outcome(job, work(job))
+    except CancelledError:
+        raise
+    except Exception as error:
+        return Outcome(job, error=describe_failure(error, job.input))
 
 
 def denoise_file(

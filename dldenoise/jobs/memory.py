@@ -53,7 +53,7 @@ class Budget:
             return max(1, (_MODEST - self._held) // tile)
         if self._limit < self._least(tile):
             raise InputError(
-                f"{self._job.input}: --memory {self._limit / _MB:g}MB is too small: "
+                f"{self._job.input}: --memory is too small: "
                 f"the least that works is {math.ceil(self._least(tile) / _MB)}MB"
             )
         return (self._limit // self._processes - self._held) // tile

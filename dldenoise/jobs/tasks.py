@@ -1,4 +1,4 @@
-"""What a cluster's workers run. A task carries paths and a plan, and opens the files itself."""
+"""What other processes run. A task carries paths and a plan, and opens the files itself."""
 
 import pickle
 import threading
@@ -9,8 +9,7 @@ from pathlib import Path
 from dldenoise.files.atomic import scratch_parent
 from dldenoise.files.reading import read_picture
 from dldenoise.files.writing import Assembly
-from dldenoise.jobs.batch import attempt
-from dldenoise.jobs.journey import denoise_file
+from dldenoise.jobs.journey import attempt, denoise_file
 from dldenoise.jobs.outcome import Outcome, Result
 from dldenoise.jobs.progress import ignore
 from dldenoise.jobs.request import Job, Request
@@ -27,9 +26,9 @@ class Task:
 
     job: Job
     request: Request
-    threads: int
-    #: How many processes share the memory limit.
-    processes: int
+    threads: int = 1
+    #: How many of a cluster's processes share the memory limit.
+    processes: int = 0
     work: TileWork | Assembly | None = None
     #: For a whole file: the client's folder for unfinished outputs.
     scratch: Path | None = None

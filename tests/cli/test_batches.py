@@ -15,7 +15,7 @@ import pytest
 
 from benchmarks.common import DLDENOISE
 from dldenoise.files import png
-from dldenoise.jobs import batch, journey, tiles
+from dldenoise.jobs import batch, journey, processes, tiles
 
 QUICK = "--sigma 20 --quality fast"
 
@@ -65,6 +65,50 @@ def test_large_and_small_files_share_the_threads(shell, folder, noisy, save_png,
     monkeypatch.setattr(batch, "denoise_file", spy)
     assert shell(f"run in {QUICK} --threads 2").status == 0
     assert (threads["a.png"], threads["big.png"], len(threads)) == (1, 2, 4)
+
+
+@pytest.fixture
+def long_batch(noisy, save_png, monkeypatch):
+    """Gives the processes that are started. The calling thread waits until one has had a file."""
+
+    def start():
+        started.append(own_start())
+        return started[-1]
+
+    def wait_then_denoise(*arguments):
+        while not started:
+            time.sleep(0.01)
+        return journey.denoise_file(*arguments)
+
+    for index in range(6):
+        save_png(f"in/{index}.png", np.roll(noisy, index, 0))
+    started, own_start = [], processes._start
+    monkeypatch.setattr(processes, "_start", start)
+    monkeypatch.setattr(batch, "denoise_file", wait_then_denoise)
+    monkeypatch.setattr(batch, "_LONG_BATCH", 6)
+    return started
+
+
+def test_other_processes_give_the_same_files_and_end_with_the_batch(shell, long_batch, listing):
+    shared, files = shell("run in --threads 2 --json").records, listing()
+    assert [process.returncode for process in long_batch] == [0]
+    alone = shell("run in --threads 1 --json").records
+    assert listing() == files
+    assert [each | {"seconds": 0} for each in shared] == [each | {"seconds": 0} for each in alone]
+
+
+def test_a_process_that_dies_costs_one_file(shell, long_batch, monkeypatch):
+    def start_and_kill_the_first():
+        process = start()
+        if len(long_batch) == 1:
+            process.kill()
+        return process
+
+    start = processes._start
+    monkeypatch.setattr(processes, "_start", start_and_kill_the_first)
+    ran = shell(f"run in {QUICK} --threads 2 --json --quiet")
+    assert sorted(record["status"] for record in ran.records) == ["error"] + ["ok"] * 5
+    assert "died" in ran.complaint
 
 
 def test_one_bad_file_is_reported_and_the_rest_go_on(shell, folder):
