@@ -14,10 +14,19 @@ import time
 from pathlib import Path
 
 import numpy as np
+import tifffile
 from PIL import Image
 
-from benchmarks.common import DLDENOISE, SAMPLES, at_least, at_most, parser_of_parts, print_table
-from benchmarks.inputs import compile_kernels, noisy_mosaic, run_files, save_tiled_tiff
+from benchmarks.common import (
+    DLDENOISE,
+    SAMPLES,
+    at_least,
+    at_most,
+    parser_of_parts,
+    print_table,
+    time_warm,
+)
+from benchmarks.inputs import compile_kernels, noisy_mosaic, run_files, save_tiled_tiff, write_image
 
 MB = 1e6
 TASKS = 300
@@ -102,19 +111,25 @@ def cluster(folder: Path, scale: float) -> None:
         remote = ["--scheduler", local.scheduler_address]
         seconds(folder / "tiny.npy", "--sigma", 25, *remote)  # The workers load their kernels.
         threads, workers = seconds(path, "--threads", 2), seconds(path, *remote)
-        without_denoising = seconds(path, "--strength", 0, *remote)
         start = time.process_time()  # The scheduler runs in this process.
         tasks = seconds(folder / "tiny.npy", *idle, *remote)
-        scheduler = time.process_time() - start
-    extra = tasks - seconds(folder / "tiny.npy", *idle)
+        scheduler = (time.process_time() - start) / TASKS
+    task = (tasks - seconds(folder / "tiny.npy", *idle)) / TASKS
+    tiles = (length // 1024) ** 2
+    result = tifffile.imread(folder / "shared.denoised.tif")
+    encoding = time_warm(lambda: write_image(folder / "again.tif", result), 1).seconds / tiles
+    tile = 2 * workers / tiles
+    # For a file so large that learning is lost in it. One worker encodes it at the end.
+    hundred = max(tile / 100, scheduler) + encoding
     rows = [
         ["Two threads, s", threads],
         ["Two one-thread workers, s", workers],
         [f"Workers' speed over threads' ({at_least(threads / workers, 0.8)})", threads / workers],
-        ["The same on the workers with nothing to denoise (--strength 0), s", without_denoising],
-        ["A tile on one worker, s", 2 * (workers - without_denoising) / (length // 1024) ** 2],
-        ["Added time for each task, ms", 1000 * extra / TASKS],
-        ["Scheduler's processor time for each task, ms", 1000 * scheduler / TASKS],
+        ["A tile on one worker, s", tile],
+        ["Added time for each task, ms", 1000 * task],
+        ["Scheduler's processor time for each task, ms", 1000 * scheduler],
+        ["Encoding a finished tile (Deflate), ms", 1000 * encoding],
+        ["Estimate: 100 workers are as fast as this many", round(tile / hundred)],
     ]
     print_table(f"A cluster on loopback, {length}×{length} grey", ["What", "Measured"], rows)
 

@@ -29,7 +29,7 @@ def discard_unfinished() -> None:
 @contextmanager
 def scratch_folder(path: Path) -> Iterator[Path]:
     """A hidden folder beside a future output, removed afterwards. An OSError names the output."""
-    try:
+    with _naming(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         # Not mkdtemp: its folder is private, and a cluster's workers may be another user.
         parent = scratch_parent.get() or path.parent.absolute()
@@ -42,26 +42,16 @@ def scratch_folder(path: Path) -> Iterator[Path]:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
             _unfinished.discard(folder)
-    except OSError as error:
-        if isinstance(error, ConnectionError | TimeoutError):  # a pipe or a cluster, not the disk
-            raise
-        raise OutputError(f"cannot write {path}: {one_line(error)}") from error
 
 
 def check_writable(path: str | os.PathLike[str], *, is_folder: bool = False) -> None:
     """Raise an OutputError now if the path could not be written later. Nothing is left behind."""
     path = Path(path)
-    try:
-        if path.is_dir():
-            if not is_folder or not (is_zarr(path) or not any(path.iterdir())):
-                raise OutputError(f"cannot write {path}: it is a folder")
-        elif path.exists() and not path.is_file():
-            raise OutputError(f"cannot write {path}: it is not an ordinary file")
+    with _naming(path):
+        _check_replaceable(path, is_folder)
         nearest = next(folder for folder in path.absolute().parents if folder.exists())
         with tempfile.TemporaryDirectory(prefix=".dldenoise-", dir=nearest) as trial:
             Path(trial, path.name).touch()
-    except OSError as error:
-        raise OutputError(f"cannot write {path}: {one_line(error)}") from error
 
 
 @contextmanager
@@ -71,8 +61,8 @@ def atomic_path(path: str | os.PathLike[str], *, is_folder: bool = False) -> Ite
     It lies in a folder of its own, so anything else put beside it is removed afterwards.
     """
     path = Path(path)
-    check_writable(path, is_folder=is_folder)
     with scratch_folder(path) as folder:
+        _check_replaceable(path, is_folder)
         partial = folder / f"partial{path.suffix}"
         yield partial
         if not is_folder:
@@ -93,3 +83,21 @@ def _replace_folder(new: Path, path: Path, aside: Path) -> None:
     finally:
         if not os.path.lexists(path):
             aside.rename(path)
+
+
+def _check_replaceable(path: Path, is_folder: bool) -> None:
+    if path.is_dir():
+        if not is_folder or not (is_zarr(path) or not any(path.iterdir())):
+            raise OutputError(f"cannot write {path}: it is a folder")
+    elif path.exists() and not path.is_file():
+        raise OutputError(f"cannot write {path}: it is not an ordinary file")
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ConnectionError, TimeoutError):  # a pipe or a cluster, not the disk
+        raise
+    except OSError as error:
+        raise OutputError(f"cannot write {path}: {one_line(error)}") from error

@@ -20,7 +20,7 @@ from dldenoise.jobs.names import noisy_path
 from dldenoise.jobs.outcome import Outcome, Result, Scores, overall_sigma
 from dldenoise.jobs.progress import Progress, scaled
 from dldenoise.jobs.request import Job, Request
-from dldenoise.jobs.retyping import check_dtype
+from dldenoise.jobs.retyping import check_dtype, rounding_notes
 from dldenoise.jobs.scoring import Score, find_peak, has_eight_bits, match_truths, score, span
 from dldenoise.jobs.subjects import Opened
 from dldenoise.jobs.tiles import Runner, Tally, TileWork, stage_scores
@@ -65,11 +65,13 @@ def denoise_file(
     )
     if not opened.subjects:
         return replace(result, seconds=time.perf_counter() - start)
+    own_range = span(tally.result_range for tally in tallies)
+    notes += rounding_notes(result, own_range) if not first.scaling else []
     if opened.reference:
         written = _score_output(job, request, picture, opened.reference)
         result = replace(result, scores=stage_scores(tallies, written))
     elif own_sigma is None:
-        result = replace(result, scores=_implied_scores(request, picture, result, tallies))
+        result = replace(result, scores=_implied_scores(request, picture, result, own_range))
     else:
         with scaled(progress, copy_share) as advance:
             peak = request.peak or find_peak(picture, picture)
@@ -148,11 +150,8 @@ def _score_output(job: Job, request: Request, picture: Picture, reference: Pictu
     return score(written.series, match_truths(written, reference, repeat=True), peak)
 
 
-def _implied_scores(
-    request: Request, picture: Picture, result: Result, tallies: Sequence[Tally]
-) -> Scores:
+def _implied_scores(request: Request, picture: Picture, result: Result, own_range: float) -> Scores:
     """The result's range stands in for the reference's."""
-    own_range = span(tally.result_range for tally in tallies)
     peak = request.peak or (255.0 if has_eight_bits(picture) else own_range)
     sigma = overall_sigma(result.noise)
     return Scores(psnr_noisy=decibels(peak, sigma * sigma), peak=peak)

@@ -1,4 +1,4 @@
-"""Refuse a `--dtype` that cannot hold the picture, since units never change."""
+"""Whether the output's type can hold the picture, since units never change."""
 
 from pathlib import Path
 
@@ -6,12 +6,21 @@ import numpy as np
 
 from dldenoise.errors import OutputError
 from dldenoise.files.lazy import blocks
+from dldenoise.jobs.outcome import Result
 from dldenoise.jobs.scoring import range_of
 from dldenoise.jobs.subjects import Subject
 
 # Noise alone may carry a pixel this many sigmas out of range, and it is about to be removed.
 _NOISE_REACH = 6
 _FEWEST_STEPS = 16
+_FEW_COUNTS = 40
+
+
+def rounding_notes(result: Result, own_range: float) -> list[str]:
+    """Whole counts undo much of the work on a faint picture, and can erase its background."""
+    is_faint = np.dtype(result.dtype).kind in "iu" and result.removed and own_range < _FEW_COUNTS
+    note = "so few counts lose detail to rounding, which --dtype float32 avoids"
+    return [note] if is_faint else []
 
 
 def check_dtype(subject: Subject, dtype: str, sigma: float, output: Path) -> None:

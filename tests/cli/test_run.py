@@ -137,6 +137,14 @@ def test_a_dtype_that_would_ruin_the_picture_is_refused(shell, noisy, scale, off
     assert not Path("a.denoised.npy").exists()
 
 
+def test_few_counts_are_pointed_to_float32(shell, clean, noisy, rng):
+    np.save("faint.npy", rng.poisson(clean / 100).astype(np.uint16))
+    (note,) = shell("run faint.npy --quality fast --json").record["notes"]
+    assert "--dtype float32" in note
+    for line in ("faint.npy --dtype float32", "noisy.png"):
+        assert shell(f"run {line} --quality fast --json").record["notes"] == []
+
+
 def test_noise_below_zero_does_not_stand_in_the_way_of_uint16(shell, clean):
     np.save("a.npy", noisy := add_noise(clean, 40))
     assert noisy.min() < 0
