@@ -1,8 +1,10 @@
 """`DictionaryLearner` against its peers, and against itself: `make bench-learning`.
 
-scikit-learn's ten passes would take minutes more, so it gets one unless `--full` is given.
+scikit-learn's ten passes would take ten minutes. Unless `--full` is given it gets a tenth of one,
+which is enough to show that SPAMS is the faster peer.
 """
 
+import math
 import tracemalloc
 import warnings
 from functools import partial
@@ -75,10 +77,10 @@ def spams_l1(problem, signals):
 def scikit_learn(passes, problem, signals):
     options = {"dict_init": problem.start, "tol": 0, "max_no_improvement": None, "random_state": 0}
     learner = MiniBatchDictionaryLearning(
-        len(problem.start), alpha=PENALTY, max_iter=passes, **options
+        len(problem.start), alpha=PENALTY, max_iter=math.ceil(passes), **options
     )
     with warnings.catch_warnings(action="ignore"):
-        return learner.fit(signals).components_
+        return learner.fit(signals[: round(passes * len(signals))]).components_
 
 
 def time_learner(learn, problem, repeats):
@@ -87,7 +89,7 @@ def time_learner(learn, problem, repeats):
 
 
 def peers(arguments):
-    problem, passes = make_problem(8), PASSES if arguments.full else 1
+    problem, passes = make_problem(8), PASSES if arguments.full else 0.1
 
     def run(learn, repeats):
         blas = side_blas(learn not in (spams_l0, spams_l1))
