@@ -33,6 +33,11 @@ class Case:
     #: A long case runs only once, as start-up is lost in it.
     is_long: bool = False
 
+    @property
+    def denoises(self) -> bool:
+        """Only these do work that can be held against Barbara's, sample for sample."""
+        return "['run'" in self.code or ".denoise(" in self.code
+
 
 def command(name: str, source: str, line: str = "run {} --sigma 25", **more: object) -> Case:
     return Case(name, source, _call(line.format(source)), **more)
@@ -96,6 +101,10 @@ SOURCES: dict[str, Callable[[], np.ndarray]] = {
     **{f"sigma{s}.npy": lambda s=s: _grey(sigma=s, dtype="float32") for s in SIGMAS},
     "colour.png": _colour,
     "colour2.png": lambda: _colour(sigma=2),
+    "alpha.png": lambda: np.dstack([_colour(), np.where(_sample("camera") < 50, 0, 255)]).astype(
+        np.uint8
+    ),
+    "faint.jpg": lambda: _colour(sigma=1),
     "24mp.jpg": lambda: _colour(4000, 6000, 8),
     "deep.tif": lambda: (_grey(dtype="float32") * 100 + 20_000).astype(np.uint16),
     "deep.png": lambda: _colour().astype(np.uint16) * 257,
@@ -111,6 +120,9 @@ SOURCES: dict[str, Callable[[], np.ndarray]] = {
     "mask.png": lambda: _random().random((SIDE, SIDE)) < 0.3,
     "stack.tif": lambda: np.stack(
         [_bytes(add_noise(_sample("camera")[n : n + 192, 160:352], 25, n)) for n in range(8)]
+    ),
+    "pages.tif": lambda: np.stack(
+        [np.asarray(noisy_mosaic(256, 256, name)) for name in ("camera", "brick") * 2]
     ),
     "patches.npy": _patches,
     "digits.npy": _digits,
@@ -157,11 +169,14 @@ CASES = [
     command("grey", "grey.png"),
     command("colour", "colour.png", peer="import bm3d; bm3d.bm3d_rgb(x, 25)"),
     command("colour, sigma 2", "colour2.png", "run {} --sigma 2"),
+    command("colour with alpha", "alpha.png"),
+    command("nearly clean JPEG", "faint.jpg", "run {}"),
     command("16-bit", "deep.tif", "run {} --sigma 2500"),
     command("16-bit colour", "deep.png", "run {}"),
     command("1% NaN", "holes.fits"),
     command("float64, sigma 0.1", "double.npy", "run {} --sigma 0.1"),
     command("stack", "stack.tif", peer="import bm4d; bm4d.bm4d(x, 25)"),
+    command("unrelated pages", "pages.tif", "run {}"),
     *(command(f"sigma {s}", f"sigma{s}.npy", f"run {{}} --sigma {s}") for s in SIGMAS),
     command("flat", "flat.png"),
     command("texture", "texture.npy"),

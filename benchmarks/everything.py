@@ -131,8 +131,9 @@ def main(patterns: list[str], skipped: list[str], with_peers: bool) -> int:
     header = ["Case", "Cost a sample", "Cold s", "Warm s", "CPU s", "Peak MB", "Speed against"]
     rows.sort(key=lambda row: -row[1])
     print_table(f'Warm cost a sample, where "{BASE}" is 1', header, rows)
-    slow = [row[0] for row in rows if row[1] > _SLOWEST_ORDINARY]
-    print(f"Over the target of {_SLOWEST_ORDINARY} times Barbara: {'; '.join(slow) or 'none'}.")
+    denoising = {case.name for case in cases if case.denoises}
+    slow = "; ".join(row[0] for row in rows if row[1] > _SLOWEST_ORDINARY and row[0] in denoising)
+    print(f"Denoising that costs over {_SLOWEST_ORDINARY} times Barbara: {slow or 'none'}.")
     if ONE_THREAD in costs:
         gain = costs[ONE_THREAD].warm / costs[BASE].warm
         print(f"Every thread against one: {gain:.2f}× (for two threads, {at_least(gain, 1.8)}).")

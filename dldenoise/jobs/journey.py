@@ -12,7 +12,7 @@ from dldenoise.denoising.planning import Part
 from dldenoise.files.converting import choose_target, convert
 from dldenoise.files.picture import Picture
 from dldenoise.files.writing import Sink, check_destination, open_output
-from dldenoise.jobs import experiments, extras
+from dldenoise.jobs import byproducts, experiments
 from dldenoise.jobs.failures import describe_failure
 from dldenoise.jobs.memory import Budget
 from dldenoise.jobs.metrics import Mean, decibels
@@ -45,7 +45,7 @@ def denoise_file(
     assert job.output
     start, picture = time.perf_counter() - opened.seconds, opened.picture
     notes = [*opened.notes, *check_destination(picture, job.output, request.dtype)]
-    extras.check_extras(job, request, opened)
+    byproducts.check(job, request, opened)
     own_sigma = _sigma_of_clean_file(request, opened)
     copied = 0 if own_sigma is None else experiments.copy_samples(opened.main_subject)
     copy_share = copied / (opened.samples + copied or 1)
@@ -77,7 +77,7 @@ def denoise_file(
             peak = request.peak or find_peak(picture, picture)
             copy = experiments.score_test_copy(opened.main_subject, request, peak, advance)
         result = replace(result, test_copy=copy, measured_sigma=own_sigma)
-    notes += extras.save_extras(job, request, opened, parts, crops, result)
+    notes += byproducts.save(job, request, opened, parts, crops, result)
     return replace(result, notes=notes, seconds=time.perf_counter() - start)
 
 
@@ -92,7 +92,7 @@ def _sigma_of_clean_file(request: Request, opened: Opened) -> float | None:
 
 def _write_outputs(
     job: Job, request: Request, opened: Opened, runner: Runner, progress: Progress
-) -> tuple[list[Part], list[Tally], extras.Crops | None]:
+) -> tuple[list[Part], list[Tally], byproducts.Crops | None]:
     """What it returns is small, so that the result has left memory when scoring reads it back."""
     budget = Budget(job, request, opened, runner)
     if budget.is_hopeless:  # Plans are still needed to name the least that works, but not atoms.
@@ -105,7 +105,7 @@ def _write_outputs(
             subject = opened.subjects[work.series]
             with scaled(progress, subject.samples / opened.samples) as advance:
                 tallies += runner.run(work, subject, most_at_once, advance)
-        crops = extras.figure_crops(opened, works[0]) if request.figure else None
+        crops = byproducts.figure_crops(opened, works[0]) if request.figure else None
     return [part for work in works for part in work.plan.parts], tallies, crops
 
 

@@ -23,7 +23,7 @@ Crops = tuple[np.ndarray, np.ndarray]
 _FIGURE_PIXELS = 1200**2
 
 
-def check_extras(job: Job, request: Request, opened: Opened) -> None:
+def check(job: Job, request: Request, opened: Opened) -> None:
     for path in filter(None, (request.figure, request.save_dictionary)):
         check_writable(path)
         if not opened.subjects:
@@ -46,7 +46,7 @@ def figure_crops(opened: Opened, work: TileWork) -> Crops:
     return crop(work.source(subject)), crop(work.sink)
 
 
-def save_extras(
+def save(
     job: Job,
     request: Request,
     opened: Opened,
