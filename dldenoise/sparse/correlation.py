@@ -28,10 +28,13 @@ from dldenoise.kernels.memory import (
     strip_length,
     tile_length,
 )
+from dldenoise.kernels.threads import map_blocks
+from dldenoise.sparse.codes import cut
 from dldenoise.sparse.rows import prefetch_row
 
 #: Signals that share the reading of a strip of atoms.
 STRIP_SIGNALS = 6
+_RUN_PRODUCTS, _LEAST_RUN = 2**25, 192
 
 
 class Atoms(NamedTuple):
@@ -54,6 +57,11 @@ def unit_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return units, scales
 
 
+def product_runs(count: int, atoms: np.ndarray) -> list[slice]:
+    """Runs of `count` rows whose products with all the atoms are worth handing to a thread."""
+    return cut(count, max(_RUN_PRODUCTS // atoms.size, _LEAST_RUN))
+
+
 def prepare_atoms(dictionary: np.ndarray, dtype: DTypeLike) -> Atoms:
     """Do the work that all signals share. Call it inside `use_threads`."""
     count, features = dictionary.shape
@@ -64,7 +72,8 @@ def prepare_atoms(dictionary: np.ndarray, dtype: DTypeLike) -> Atoms:
     panels = aligned_empty((width // strip, features, strip), dtype)
     panels[:] = rows.reshape(-1, strip, features).transpose(0, 2, 1)
     # With a copy NumPy calls the general product, and not a symmetric one that it mirrors slowly.
-    gram = np.matmul(rows, rows.copy().T, out=aligned_empty((width, width), dtype))
+    gram, columns = aligned_empty((width, width), dtype), rows.copy().T
+    map_blocks(lambda run: np.matmul(rows[run], columns, out=gram[run]), product_runs(width, rows))
     return Atoms(panels, gram, scales)
 
 

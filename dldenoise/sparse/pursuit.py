@@ -61,6 +61,7 @@ class Pursuit:
         signals = read_only(signals)
         with use_threads():
             code = Coder(self, dictionary)
+            code.prepare(signals.dtype)
 
             def code_block(block: slice) -> Codes:
                 return code(signals[block], previous.rows(block) if previous else None)
@@ -115,14 +116,18 @@ class Coder:
             return Codes(out.starts, out.atoms[:used].copy(), out.values[:used].copy())
         return out
 
-    def _workspace(self, dtype: np.dtype) -> tuple[Any, ...]:
-        """The atoms and the rules, which threads share, and then the calling thread's buffers."""
+    def prepare(self, dtype: np.dtype) -> tuple[Atoms, Rules]:
+        """What the threads share. Asked for before they start, it is made on all of them."""
         with self._lock:
             if dtype not in self._prepared:
                 n_atoms, features = self._dictionary.shape
                 rules = self._pursuit.rules(n_atoms, features, dtype)
                 self._prepared[dtype] = prepare_atoms(self._dictionary, dtype), rules
-        atoms, rules = self._prepared[dtype]
+        return self._prepared[dtype]
+
+    def _workspace(self, dtype: np.dtype) -> tuple[Any, ...]:
+        """The atoms and the rules, and then the calling thread's buffers."""
+        atoms, rules = self.prepare(dtype)
         if (key := (threading.get_ident(), dtype)) not in self._buffers:
             most, width = rules.most_atoms, len(atoms.gram)
             self._buffers[key] = (

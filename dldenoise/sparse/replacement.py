@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from dldenoise.kernels.threads import map_blocks
 from dldenoise.sparse.codes import Codes
-from dldenoise.sparse.correlation import unit_rows
+from dldenoise.sparse.correlation import product_runs, unit_rows
 
 #: Two atoms with a larger absolute cosine are duplicates.
 MOST_COSINE = 0.99
-_BLOCK = 128
 
 
 def replace_atoms(
@@ -46,10 +46,14 @@ def replace_atoms(
 def _repeats(atoms: np.ndarray, first: int = 0) -> np.ndarray:
     """For each unit atom from `first` on, whether it duplicates an earlier one."""
     repeats = np.zeros(len(atoms), bool)
-    for start in range(first, len(atoms), _BLOCK):
-        stop = min(start + _BLOCK, len(atoms))
+
+    def mark(run: slice) -> None:
+        start, stop = first + run.start, first + run.stop
         cosines = atoms[start:stop].copy() @ atoms[:stop].T
         later, earlier = np.divmod(np.flatnonzero(np.abs(cosines, out=cosines) > MOST_COSINE), stop)
         later += start
         repeats[later[earlier < later]] = True
+
+    # The longest rows go first, so that the threads end together.
+    map_blocks(mark, product_runs(len(atoms) - first, atoms)[::-1])
     return repeats[first:]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dldenoise.kernels.compiling import inlined
-from dldenoise.kernels.lanes import LANES, load, store, total
+from dldenoise.kernels.lanes import LANES, element, load, put, store, total
 from dldenoise.kernels.memory import line_length, load_first, prefetch, short_loops
 
 
@@ -33,6 +33,18 @@ def add_scaled(
     if whole < length:
         tail = load_first(source, start + whole, length - whole)
         store(sink, to + whole, load(sink, to + whole) + tail * scale)
+
+
+@inlined
+def put_unit(sink: np.ndarray, to: int, source: np.ndarray, length: int) -> None:
+    """Write the first row of `source` at unit length. One with no direction writes nothing."""
+    energy = 0.0
+    for at in range(length):
+        energy += np.float64(element(source, at)) * element(source, at)
+    if 0 < energy < np.inf:
+        scale = 1 / np.sqrt(energy)
+        for at in range(length):
+            put(sink, to + at, element(source, at) * scale)
 
 
 @inlined

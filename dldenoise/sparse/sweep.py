@@ -1,8 +1,6 @@
-"""One K-SVD cycle: each atom in turn is refitted, and then its coefficients are.
+"""K-SVD cycles on many signals, without forming their residuals. `update_ksvd` states the step.
 
-For atom j with coefficients g, let E be its users' residuals without it. One power step gives
-d = Eᵀg / ‖Eᵀg‖ and g = E d (approximate K-SVD: Rubinstein, Zibulevsky and Elad, 2008), and neither
-half can raise the error. E = X − A D is never formed, so memory grows only with the codes:
+Memory then grows only with the codes:
 
     Eᵀg = Xᵀg − Dᵀ(Aᵀg)        E d = X d − A (D d)        (both without atom j)
 
@@ -30,23 +28,13 @@ from dldenoise.kernels.memory import (
 )
 from dldenoise.kernels.threads import map_blocks, thread_count
 from dldenoise.sparse.codes import Codes
-from dldenoise.sparse.rows import add_scaled, dot, prefetch_row
+from dldenoise.sparse.rows import add_scaled, dot, prefetch_row, put_unit
+from dldenoise.sparse.users import LOOK_AHEAD, Users, uses
 
-_LEAST_NUMBERS_A_PART = 4096  # read for one atom: less would not pay for the handover
-_MOST_PARTS = 32
-_LOOK_AHEAD = 20
 _PATIENCE = 2**23  # reads of a counter: a few milliseconds
 # Where the shared counters are, each on its own cache lines.
 _SPACING = 16
 _TURN, _PARTS_DONE, _CLAIMS = 0, _SPACING, 2 * _SPACING
-
-
-class Users(NamedTuple):
-    """The entries of the codes, sorted by part and then by atom."""
-
-    starts: np.ndarray  #: (parts, atoms + 1): where an atom's uses begin within a part
-    signals: np.ndarray  #: each use's signal, and zeros to look ahead into
-    entries: np.ndarray  #: each use's place in the codes
 
 
 class Totals(NamedTuple):
@@ -57,24 +45,15 @@ class Totals(NamedTuple):
     met: np.ndarray  #: int8: −1 for the atoms that those users have
 
 
-def list_users(codes: Codes, n_atoms: int, features: int) -> Users:
-    """Index the codes by atom."""
-    count = len(codes.atoms)
-    # Parts beyond two cost a little on few cores, so their number grows only as a square root.
-    shares = max(count * features / (n_atoms * _LEAST_NUMBERS_A_PART), 1)
-    parts = min(2 ** int((np.log2(shares) + 1) / 2), _MOST_PARTS)
-    bounds = np.searchsorted(codes.starts, count * np.arange(parts + 1) // parts)
-    signals, entries = (np.empty(count + extra, np.int64) for extra in (2 * _LOOK_AHEAD, 0))
-    signals[count:] = 0
-    users = Users(np.zeros((parts, n_atoms + 1), np.int64), signals, entries)
-    map_blocks(lambda part: _sort(codes, *bounds[part : part + 2], users, part), range(parts))
-    return users
-
-
 def sweep(
-    signals: np.ndarray, dictionary: np.ndarray, codes: Codes, users: Users, inertia: float
+    signals: np.ndarray,
+    dictionary: np.ndarray,
+    codes: Codes,
+    users: Users,
+    inertia: float,
+    cycles: int,
 ) -> None:
-    """Update `dictionary` and `codes.values` in place. Used atoms end with unit length."""
+    """Update `dictionary` and `codes.values` in place."""
     parts, (n_atoms, features) = len(users.starts), dictionary.shape
     width = padded(n_atoms, LINE_BYTES)
     totals = Totals(
@@ -86,27 +65,9 @@ def sweep(
     counters = aligned_zeros((_CLAIMS + parts * _SPACING,), np.int64)
     threads = min(thread_count(), parts)
     shared = signals, dictionary, codes, users, inertia, totals, overlaps, neighbours, counters
-    map_blocks(lambda thread: _take_turns(*shared, thread * parts // threads), range(threads))
-
-
-@kernel
-def _sort(codes: Codes, first: int, stop: int, users: Users, part: int) -> None:
-    short_loops()
-    starts, row = users.starts, part * users.starts.shape[1]
-    for entry in range(element(codes.starts, first), element(codes.starts, stop)):
-        at = row + element(codes.atoms, entry)
-        put(starts, at, element(starts, at) + 1)
-    end = element(codes.starts, first)
-    for at in range(row, row + starts.shape[1]):
-        end += element(starts, at)
-        put(starts, at, end)
-    for signal in range(stop - 1, first - 1, -1):
-        for entry in range(element(codes.starts, signal), element(codes.starts, signal + 1)):
-            at = row + element(codes.atoms, entry)
-            use = element(starts, at) - 1
-            put(starts, at, use)
-            put(users.signals, use, signal)
-            put(users.entries, use, entry)
+    for _ in range(cycles):
+        counters.fill(0)
+        map_blocks(lambda thread: _take_turns(*shared, thread * parts // threads), range(threads))
 
 
 @kernel
@@ -153,15 +114,9 @@ def _take_turns(
 
 
 @inlined
-def _uses(users: Users, part: int, atom: int) -> tuple[int, int]:
-    at = part * users.starts.shape[1] + atom
-    return element(users.starts, at), element(users.starts, at + 1)
-
-
-@inlined
 def _fetch_ahead(signals: np.ndarray, codes: Codes, users: Users, use: int) -> None:
-    ahead, length = element(users.signals, use + _LOOK_AHEAD), signals.shape[1]
-    prefetch(codes.starts, element(users.signals, use + 2 * _LOOK_AHEAD))
+    ahead, length = element(users.signals, use + LOOK_AHEAD), signals.shape[1]
+    prefetch(codes.starts, element(users.signals, use + 2 * LOOK_AHEAD))
     first, last = element(codes.starts, ahead), element(codes.starts, ahead + 1) - 1
     prefetch(codes.atoms, first)
     prefetch(codes.atoms, last)
@@ -183,7 +138,7 @@ def add_products(
     """Add one part's share of an atom's sums to a row of `totals`."""
     short_loops()
     length, (sums, crosses, met) = signals.shape[1], totals
-    first, stop = _uses(users, part, atom)
+    first, stop = uses(users, part, atom)
     for use in range(first, stop):
         _fetch_ahead(signals, codes, users, use)
         signal = element(users.signals, use)
@@ -225,13 +180,7 @@ def _refit_atom(
     for member in range(count):
         other = element(neighbours, member)
         add_scaled(sums, 0, -element(crosses, other), dictionary, other * length, length)
-    energy = 0.0
-    for feature in range(length):
-        energy += np.float64(element(sums, feature)) * element(sums, feature)
-    if 0 < energy < np.inf:
-        scale = 1 / np.sqrt(energy)
-        for feature in range(length):
-            put(dictionary, atom * length + feature, element(sums, feature) * scale)
+    put_unit(dictionary, atom * length, sums, length)
     for member in range(count):
         other = element(neighbours, member)
         put(overlaps, other, dot(dictionary, atom * length, dictionary, other * length, length))
@@ -253,7 +202,7 @@ def _refit_values(
 ) -> None:
     short_loops()
     length = signals.shape[1]
-    first, stop = _uses(users, part, atom)
+    first, stop = uses(users, part, atom)
     for use in range(first, stop):
         _fetch_ahead(signals, codes, users, use)
         signal = element(users.signals, use)

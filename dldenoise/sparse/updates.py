@@ -19,23 +19,31 @@ from dldenoise.sparse.codes import Codes, cut
 from dldenoise.sparse.correlation import unit_rows
 from dldenoise.sparse.fitting import Fit, add_atom, clear, new_fit
 from dldenoise.sparse.pursuit import block_size
+from dldenoise.sparse.residuals import sweep_residuals
 from dldenoise.sparse.rows import dot
-from dldenoise.sparse.sweep import Totals, Users, add_products, list_users, sweep
+from dldenoise.sparse.sweep import Totals, add_products, sweep
+from dldenoise.sparse.users import Users, list_users
 
 #: (signals, dictionary, codes) -> (dictionary, codes)
 Update = Callable[[np.ndarray, np.ndarray, Codes], tuple[np.ndarray, Codes]]
+# Keeping residuals pays while they fit in the cache, or while the signals are few for the atoms.
+_CACHED_BYTES, _FEW_SIGNALS_AN_ATOM = 2**21, 20
 
 
 def update_ksvd(
     signals: np.ndarray, dictionary: np.ndarray, codes: Codes, cycles: int = 1, inertia: float = 0.0
 ) -> tuple[np.ndarray, Codes]:
-    """K-SVD: a cycle refits each atom in turn, together with its coefficients."""
+    """K-SVD: a cycle refits each atom in turn, together with its coefficients.
+
+    For atom j with coefficients g, let E be its users' residuals without it. One power step gives
+    d = Eᵀg / ‖Eᵀg‖ and g = E d (approximate K-SVD: Rubinstein, Zibulevsky and Elad, 2008).
+    """
     signals = read_only(signals)
     dictionary, codes = normalised(dictionary, codes)
+    is_small = signals.nbytes <= max(_CACHED_BYTES, _FEW_SIGNALS_AN_ATOM * dictionary.nbytes)
+    run = sweep_residuals if is_small else sweep
     with use_threads():
-        users = list_users(codes, *dictionary.shape)
-        for _ in range(cycles):
-            sweep(signals, dictionary, codes, users, inertia)
+        run(signals, dictionary, codes, list_users(codes, *dictionary.shape), inertia, cycles)
     return dictionary, codes
 
 

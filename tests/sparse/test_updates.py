@@ -8,10 +8,22 @@ from scipy.sparse import csr_array
 from dldenoise.kernels.threads import use_threads
 from dldenoise.sparse.codes import Codes
 from dldenoise.sparse.pursuit import Pursuit
-from dldenoise.sparse.sweep import list_users
+from dldenoise.sparse.residuals import sweep_residuals
+from dldenoise.sparse.sweep import sweep
 from dldenoise.sparse.updates import UPDATES, code_products
+from dldenoise.sparse.users import list_users
 
-updates = pytest.mark.parametrize("name", UPDATES)
+
+@pytest.fixture(
+    params=[("ksvd", sweep), ("ksvd", sweep_residuals), ("mod", sweep)],
+    ids=["ksvd-many", "ksvd-few", "mod"],
+)
+def name(request, monkeypatch):
+    """Each update's name. K-SVD comes twice, held to each of its sweeps at any size."""
+    update, chosen = request.param
+    for either in ("sweep", "sweep_residuals"):
+        monkeypatch.setattr(f"dldenoise.sparse.updates.{either}", chosen)
+    return update
 
 
 def ksvd_twin(signals, atoms, codes, inertia):
@@ -52,14 +64,13 @@ def problem(planted, rng):
     return make
 
 
-@pytest.mark.parametrize(("name", "twin"), [("ksvd", ksvd_twin), ("mod", mod_twin)])
 @pytest.mark.parametrize("inertia", [0.0, 5.0])
 @pytest.mark.parametrize("shape", [(200, 7, 10, 2), (500, 64, 70, 5), (400, 150, 8, 4)])
-def test_an_update_agrees_with_its_twin(problem, dtype, tolerance, name, twin, inertia, shape):
+def test_an_update_agrees_with_its_twin(problem, dtype, tolerance, name, inertia, shape):
     signals, atoms, codes = problem(*shape, dtype)
     expected_atoms, expected_codes = atoms.astype(np.float64), dense(codes, atoms)
     for _ in range(2):
-        twin(signals, expected_atoms, expected_codes, inertia)
+        {"ksvd": ksvd_twin, "mod": mod_twin}[name](signals, expected_atoms, expected_codes, inertia)
     new_atoms, new_codes = UPDATES[name](signals, atoms, codes, cycles=2, inertia=inertia)
     if name == "mod":
         tolerance = 10 * np.sqrt(np.finfo(dtype).eps)  # its step is damped
@@ -67,7 +78,6 @@ def test_an_update_agrees_with_its_twin(problem, dtype, tolerance, name, twin, i
     assert_allclose(dense(new_codes, atoms), expected_codes, atol=tolerance)
 
 
-@updates
 @pytest.mark.parametrize("shape", [(300, 20, 40, 4), (10, 20, 40, 4), (300, 12, 1500, 3)])
 def test_a_cycle_keeps_the_supports_and_never_raises_the_error(problem, dtype, name, shape):
     signals, atoms, start = problem(*shape, dtype)
@@ -81,7 +91,6 @@ def test_a_cycle_keeps_the_supports_and_never_raises_the_error(problem, dtype, n
     assert errors[-1] < 0.9 * errors[0]
 
 
-@updates
 def test_a_singular_system_is_survived(rng, dtype, name):
     signals = rng.standard_normal((50, 6)).astype(dtype)
     atoms = np.concatenate([np.eye(6)[[0, 0, 1, 2]], np.zeros((1, 6))]).astype(dtype)
@@ -101,13 +110,11 @@ def test_mod_leaves_atoms_alone_when_their_products_underflow(problem, dtype):
     assert_allclose(UPDATES["mod"](signals * scale, atoms, faint)[0], atoms, atol=1e-6)
 
 
-@updates
 def test_empty_codes_leave_the_atoms_alone(problem, name):
     signals, atoms, _ = problem(20, 6, 9, 2, np.float32)
     assert_allclose(UPDATES[name](signals, atoms, Codes.empty(20, np.float32))[0], atoms, atol=1e-6)
 
 
-@updates
 def test_the_atoms_lengths_do_not_matter_and_the_arguments_are_kept(problem, name):
     signals, atoms, codes = problem(200, 10, 15, 3, np.float64)
     lengths = np.logspace(-3, 3, 15)
@@ -118,7 +125,6 @@ def test_the_atoms_lengths_do_not_matter_and_the_arguments_are_kept(problem, nam
         assert_array_equal(array, copy)
 
 
-@updates
 def test_any_number_of_threads_gives_the_same_bytes(problem, name):
     signals, atoms, codes = problem(4000, 64, 12, 4, np.float32)
     assert len(list_users(codes, *atoms.shape).starts) >= 4
