@@ -3,15 +3,17 @@
 from functools import partial
 
 import numpy as np
+from sklearn.base import clone
 
 from benchmarks.common import (
     at_least,
     blas_kernels,
-    fastest_blas,
+    parser_of_parts,
     print_table,
     run_isolated,
     time_warm,
 )
+from benchmarks.ksvd import side_blas
 from benchmarks.lin_liu_zha import digits, faces
 from dldenoise import DictionaryClassifier
 from dldenoise.estimators.embedding import Describer, principal_components
@@ -31,7 +33,9 @@ def features(options, splits):
 def measure(estimator, data, dtype, repeats):
     training, training_labels, test, test_labels = data
     fit = partial(estimator.fit, training.astype(dtype), training_labels)
-    seconds = time_warm(fit, repeats).seconds
+    brief = clone(estimator).set_params(init_iter=1, max_iter=1)
+    brief.fit(training.astype(dtype), training_labels)  # compiles or loads the kernels
+    seconds = time_warm(fit, repeats, warm_up=False).seconds
     return (
         seconds,
         100 * np.mean(estimator.predict(test.astype(dtype)) == test_labels),
@@ -66,25 +70,29 @@ def peer(options, data, dtype):
     return measure(estimator, data, dtype, 1)
 
 
-def main():
-    environment, rows = fastest_blas(), []
-    for name, options, splits in faces(1), digits():
-        run = partial(run_isolated, environment=environment)
-        data = features(options, splits)
-        theirs, their_accuracy, kernels = min(
-            run(peer, options, data, dtype).result for dtype in (np.float32, np.float64)
-        )
-        rows.append([name, "dictlearn `DDLClassifier`", theirs, "", "", their_accuracy])
-        for method in ("idl", "dksvd"):
-            seconds, accuracy, _ = run(ours, options, data, method).result
-            lead = f"{theirs / seconds:.1f}×", at_least(theirs / seconds, 5)
-            rows.append([name, f"dldenoise `{method}`", seconds, *lead, accuracy])
-    title = "Fitting a classifier: 10 iterations of K-SVD, then 10 of the method"
-    print_table(
-        title, ["Data", "Classifier", "Seconds", "Faster by", "Target", "Test accuracy, %"], rows
+def compare(name, options, splits):
+    run, data = partial(run_isolated, environment=side_blas(True)), features(options, splits)
+    theirs, their_accuracy, kernels = min(
+        run(peer, options, data, dtype).result for dtype in (np.float32, np.float64)
     )
-    print(f"dictlearn's time is the better of float32 and float64. BLAS: {kernels}.")
+    rows = [["dictlearn `DDLClassifier`", theirs, "", "", their_accuracy]]
+    for method in ("idl", "dksvd"):
+        seconds, accuracy, _ = run(ours, options, data, method).result
+        lead = f"{theirs / seconds:.1f}×", at_least(theirs / seconds, 5)
+        rows.append([f"dldenoise `{method}`", seconds, *lead, accuracy])
+    title = f"Fitting {name}: 10 iterations of K-SVD, then 10 of the method"
+    print_table(title, ["Classifier", "Seconds", "Faster by", "Target", "Test accuracy, %"], rows)
+    print(f"dictlearn's time is the better of float32 and float64. BLAS: {kernels}.\n")
+
+
+def yaleb():
+    compare(*faces(1))
+
+
+def usps():
+    compare(*digits())
 
 
 if __name__ == "__main__":
-    main()
+    for part in parser_of_parts(__doc__, yaleb, usps).parse_args().parts:
+        part()
