@@ -65,7 +65,7 @@ class Budget:
 def _planning(subject: Subject, settings: Settings) -> int:
     """What a preset needs, and more for method options that ask for more."""
     layout = Layout(subject.pixels.shape, subject.axes)
-    total = plan_memory(layout.shape, layout.axes)
+    total = plan_memory(layout.shape, layout.axes, subject.mask is not None)
     size = settings.chosen_patch_size or _USUAL_PATCH_SIZE
     if settings.train_patches or size > _USUAL_PATCH_SIZE:
         sampled = sum(math.prod(box.shape) for box in sample_boxes(next(layout.channels())))
