@@ -12,6 +12,7 @@ _LEAST_SIDE = 20
 #: A value this many times the noise from the rest, such as a mark for "no data", is left as it is:
 #: the rounding errors of its square would swamp its neighbours.
 _WIDEST_RANGE = 1e7
+_FINEST_REACH = 1e-9
 _CENTRE_SAMPLES = 1000
 
 
@@ -36,6 +37,8 @@ class Frames(NamedTuple):
         centre = _typical_values(block, typical)
         with np.errstate(over="ignore"):
             reach = _WIDEST_RANGE * sigmas.max()
+            # A noise too faint to show in a float64 leaves every pixel out of range.
+            centre[np.abs(centre) > reach / _FINEST_REACH] = 0
             lowest, highest = centre - reach, centre + reach
         least = max(_LEAST_SIDE, patch_size or 0)
         padding = [(0, 0), *((0, max(least - side, 0)) for side in pixels.shape[1:3]), (0, 0)]

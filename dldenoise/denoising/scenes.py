@@ -84,10 +84,9 @@ def _summarise(block: Block) -> _Summary | None:
     calm = np.sort(wrinkles)[: wrinkles.size * 9 // 10]
     noise = float(calm.mean()) / 4 if calm.size else 0.0
     small = binned(grey, min(_BIN, *grey.shape))
-    detail = np.diff(small, axis=0, prepend=small[:1]) + 1j * np.diff(
-        small, axis=1, prepend=small[:, :1]
-    )
-    detail /= np.abs(detail).max() or 1
+    scaled = small / (np.ptp(small) or 1)
+    down, across = (np.diff(scaled, axis=axis, prepend=scaled.take([0], axis)) for axis in (0, 1))
+    detail = down + 1j * across
     return _Summary(
         noise,
         10 / np.sqrt(np.count_nonzero(calm) + 1),

@@ -59,11 +59,10 @@ class WorkingSpace:
         components = mix(self.basis / self.scale, white)
         if blank.any():
             # Without noise of their own, blank pixels would let their neighbours' pass for detail.
-            where = np.nonzero(blank.any(axis=-1))
-            grain = np.random.default_rng([seed, 1]).standard_normal(
-                (len(components), len(where[0]))
-            )
-            components[:, *where] += grain * np.sqrt(blank[where].mean(axis=-1))
+            where = blank.any(axis=-1)
+            sigmas, rng = np.sqrt(blank[where].mean(axis=-1)), np.random.default_rng([seed, 1])
+            for component in components:
+                component[where] += sigmas * rng.standard_normal(len(sigmas))
         return components
 
     def leave(self, components: np.ndarray, pixels: np.ndarray, centre: np.ndarray) -> np.ndarray:

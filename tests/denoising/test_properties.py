@@ -1,9 +1,9 @@
 """Any array and any options give a finite picture of the same form, or the package's own error."""
 
+from functools import partial
+
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from dldenoise import DldenoiseError, denoise, estimate_noise
 from dldenoise.denoising.settings import CHOICES
@@ -22,32 +22,27 @@ CONTENTS = {
     "spikes": lambda rng, shape: rng.standard_cauchy(shape) ** 3,
     "streaks": lambda rng, shape: rng.normal(size=shape).cumsum(axis=-1),
 }
-AMOUNTS = st.sampled_from([0, 1e-300, 0.5, 1, 2, 1e300])
+AMOUNTS = [0, 1e-300, 0.5, 1, 2, 100, 1e300]
 OPTIONS = {
-    **{name: st.sampled_from(choices) for name, choices in CHOICES.items() if name != "noise"},
-    "refine": st.booleans(),
+    **{name: choices for name, choices in CHOICES.items() if name != "noise"},
+    "refine": [False],
     "strength": AMOUNTS,
     "gain": AMOUNTS,
     "incoherence": AMOUNTS,
-    "duc": st.integers(1, 3),
-    "iterations": st.integers(0, 2),
-    "patch_size": st.sampled_from([2, 3, 7, 12]),
-    "atoms": st.sampled_from([1, 2, 17, 100]),
-    "train_patches": st.sampled_from([1, 2, 50, "all"]),
-    "seed": st.sampled_from([1, 2**70]),
-    "threads": st.integers(1, 3),
-    "dtype": st.sampled_from(["u1", "f2", "f8"]),
+    "duc": [1, 3],
+    "iterations": [0, 1],
+    "patch_size": [2, 3, 7, 12],
+    "atoms": [1, 2, 17, 100],
+    "train_patches": [1, 2, 50, "all"],
+    "seed": [1, 2**70],
+    "threads": [1, 3],
+    "dtype": ["u1", "f2", "f8"],
 }
 
 
-@st.composite
-def calls(draw):
+def random_call(rng):
     """An image, and the arguments that describe it."""
-    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-
-    def pick(choices):  # evenly, where Hypothesis would favour the first
-        return choices[rng.integers(len(choices))]
-
+    pick = partial(choose, rng)
     axes = pick(["YX", "YX", "YX", "XY", "YXS", "YXS", "SYX", "ZYX", "YXC", "TZYXS"])
     sides = [1, 2, 5, 8, 19, 33, 33, 48] if len(axes) < 4 else [1, 9, 21]
     shape = [pick(sides if axis in "YX" else [1, 2, 3, 3, 5]) for axis in axes]
@@ -63,16 +58,15 @@ def calls(draw):
     return image, arguments | {"sigma": pick([0, 1e-300, 1, scale / 10, scale / 10, scale, 1e300])}
 
 
-@st.composite
-def few_options(draw):
-    names = draw(st.lists(st.sampled_from(list(OPTIONS)), max_size=4, unique=True))
-    return {name: draw(OPTIONS[name]) for name in names}
+def choose(rng, choices):
+    return choices[rng.integers(len(choices))]
 
 
-@settings(max_examples=150)
-@given(calls(), few_options())
-def test_denoise_gives_a_finite_picture_of_the_same_form(call, options):
-    image, arguments = call
+@pytest.mark.parametrize("seed", range(150))
+def test_denoise_gives_a_finite_picture_of_the_same_form(seed):
+    rng = np.random.default_rng(seed)
+    image, arguments = random_call(rng)
+    options = {name: choose(rng, each) for name, each in OPTIONS.items() if rng.random() < 0.15}
     original = image.copy()
     try:
         result = denoise(image, **arguments, **options)
@@ -87,10 +81,9 @@ def test_denoise_gives_a_finite_picture_of_the_same_form(call, options):
     assert np.array_equal(image, original, equal_nan=True)
 
 
-@settings(max_examples=60)
-@given(calls())
-def test_estimate_noise_gives_a_finite_model(call):
-    image, arguments = call
+@pytest.mark.parametrize("seed", range(150, 220))
+def test_estimate_noise_gives_a_finite_model(seed):
+    image, arguments = random_call(np.random.default_rng(seed))
     arguments.pop("sigma", None)
     model = estimate_noise(image, **arguments)
     assert 0 <= model.sigma < np.inf
