@@ -13,14 +13,14 @@ from dldenoise.jobs.subjects import Subject
 # Noise alone may carry a pixel this many sigmas out of range, and it is about to be removed.
 _NOISE_REACH = 6
 _FEWEST_STEPS = 16
-_FEW_COUNTS = 40
+_FEW_COUNTS, _FAINT_SIGMA = 40, 5
 
 
 def rounding_notes(result: Result, own_range: float) -> list[str]:
     """Whole counts undo much of the work on a faint picture, and can erase its background."""
-    is_faint = np.dtype(result.dtype).kind in "iu" and result.removed and own_range < _FEW_COUNTS
+    is_faint = own_range < _FEW_COUNTS and 0 < result.removed < _FAINT_SIGMA
     note = "so few counts lose detail to rounding, which --dtype float32 avoids"
-    return [note] if is_faint else []
+    return [note] if is_faint and np.dtype(result.dtype).kind in "iu" else []
 
 
 def check_dtype(subject: Subject, dtype: str, sigma: float, output: Path) -> None:
