@@ -121,7 +121,7 @@ class DictionaryClassifier(ClassifierMixin, BaseEstimator):
         samples = as_samples(validate_data(self, X, allow_nd=True))
         if y is None:
             raise InputError("a classifier requires y to be passed, but the target y is None")
-        labels = column_or_1d(y, warn=True)
+        labels = column_or_1d(_as_labels(y), warn=True)
         assert_all_finite(labels, input_name="y")
         check_consistent_length(samples, labels)
         with use_threads(self.threads):
@@ -139,7 +139,7 @@ class DictionaryClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of labels that are predicted right."""
-        predicted, labels = self.predict(X), column_or_1d(y)
+        predicted, labels = self.predict(X), column_or_1d(_as_labels(y))
         check_consistent_length(predicted, labels)
         return float(np.average(predicted == labels, weights=sample_weight))  # type: ignore[arg-type]
 
@@ -197,3 +197,12 @@ class DictionaryClassifier(ClassifierMixin, BaseEstimator):
             tolerance=self.tol,
             seed=int(seed),
         )
+
+
+def _as_labels(y: Any) -> Any:
+    """Keep a list's labels as they are, where NumPy would unpack tuples or turn numbers to text."""
+    if isinstance(y, list | tuple):
+        texts = {isinstance(label, str | bytes) for label in y}
+        if len(texts) > 1 or any(isinstance(label, tuple) for label in y):
+            return np.fromiter(y, object)
+    return y

@@ -24,6 +24,7 @@ from dldenoise.sparse.updates import UPDATES, Update, code_products, normalised,
 _TOLERANCE = 1e-4  # of the gradient, against the terms that it is the difference of
 _MOST_STEPS = 100
 _BLOCK_ATOMS = 48
+_MOST_FEATURES_AN_ATOM = 8
 # MOD refits all atoms together, which repeated sweeps on the same codes approach.
 _SWEEPS = {"ksvd": 1, "mod": 4}
 
@@ -88,6 +89,11 @@ def sweep_atoms(
     Equation 8 would make an unused atom zero, so there it is left as it was.
     """
     (count, features), dtype = dictionary.shape, dictionary.dtype
+    if features > _MOST_FEATURES_AN_ATOM * count:
+        # M would be huge, but the atoms never leave the span of the old ones and the sums.
+        basis = np.linalg.qr(np.concatenate([dictionary, sums], dtype=dtype).T)[0]
+        reduced = dictionary @ basis, crosses, sums @ basis
+        return sweep_atoms(*reduced, weight, order, as_printed=as_printed) @ basis.T
     width = padded(features)
     atoms, targets = aligned_zeros((count, width), dtype), aligned_zeros((count, width), dtype)
     atoms[:, :features], targets[:, :features] = dictionary[order], sums[order]

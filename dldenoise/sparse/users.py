@@ -31,7 +31,8 @@ def list_users(codes: Codes, n_atoms: int, features: int) -> Users:
     shares = max(count * features / (n_atoms * _LEAST_NUMBERS_A_PART), 1)
     parts = min(2 ** int((np.log2(shares) + 1) / 2), _MOST_PARTS)
     bounds = np.searchsorted(codes.starts, count * np.arange(parts + 1) // parts)
-    signals, entries = (np.empty(count + extra, np.int64) for extra in (2 * LOOK_AHEAD, 0))
+    index = np.int32 if max(count, len(codes.starts)) < 2**31 else np.int64
+    signals, entries = (np.empty(count + extra, index) for extra in (2 * LOOK_AHEAD, 0))
     signals[count:] = 0
     users = Users(np.zeros((parts, n_atoms + 1), np.int64), signals, entries)
     map_blocks(lambda part: _sort(codes, *bounds[part : part + 2], users, part), range(parts))

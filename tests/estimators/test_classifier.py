@@ -65,7 +65,17 @@ def test_cross_validation_leaves_a_bad_weight_and_never_fits_on_its_fold(digits,
 
 @pytest.mark.parametrize(
     "names",
-    [["no", "yes"], [False, True], [0.5, -1.5], [b"a", b"b"], [None, "b"], list(Side), [2**70, 1]],
+    [
+        ["no", "yes"],
+        [False, True],
+        [0.5, -1.5],
+        [b"a", b"b"],
+        [None, "b"],
+        list(Side),
+        [2**70, 1],
+        [1, "1"],
+        [(1, "a"), (2, "a")],
+    ],
 )
 def test_labels_of_any_type(names):
     X, y = np.tile(np.eye(2), (3, 1)), names * 3

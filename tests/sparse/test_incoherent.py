@@ -33,7 +33,7 @@ def equation_8(signals, dictionary, codes, weight, order):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("weight", [0, 0.3, 30])
-@pytest.mark.parametrize("shape", [(110, 37), (9, 64), (4, 1)])
+@pytest.mark.parametrize("shape", [(110, 37), (9, 64), (4, 1), (5, 300)])
 def test_the_printed_form_is_equation_8(dtype, weight, shape):
     signals, start, codes, order = problem(*shape)
     products = codes.T @ codes, codes.T @ signals
@@ -57,7 +57,7 @@ def test_the_exact_form_minimises_the_objective_over_each_atom(weight):
 
 
 @pytest.mark.parametrize("weight", [1e-3, 1, 1e4])
-@pytest.mark.parametrize("shape", [(60, 20), (10, 40)])
+@pytest.mark.parametrize("shape", [(60, 20), (10, 40), (10, 5000)])
 def test_the_exact_form_never_raises_the_objective(weight, shape):
     signals, dictionary, codes, order = problem(*shape)
     codes[:, 3], dictionary[5], dictionary[6] = 0, 0, dictionary[7]
