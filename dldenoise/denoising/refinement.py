@@ -135,12 +135,17 @@ def _phases(
     span = max(frame_reach * TRACKING_SIDE, *(search.side for search in searches))
     tallest = max(search.patch[0] for search in searches)
     least = span + tallest, max(span + HALF_LANES, _LEAST_BLOCK_WIDTH)
-    counts = [length // (2 * side) * 2 or 1 for length, side in zip(size, least, strict=True)]
-    rows, columns = (
-        [range(length * index // count, length * (index + 1) // count) for index in range(count)]
-        for length, count in zip(size, counts, strict=True)
-    )
+    rows, columns = map(_spans, size, least)
     return [list(itertools.product(rows[y::2], columns[x::2])) for y in (0, 1) for x in (0, 1)]
+
+
+def _spans(length: int, least: int) -> list[range]:
+    """Cut a side into spans, of which those between two others are at least `least` long."""
+    count = length // (2 * least) * 2 or 1
+    edges = [length * index // count for index in range(count + 1)]
+    if count == 2:  # Halves would have to take turns.
+        edges[1:2] = (length - least) // 2, (length + least) // 2
+    return list(itertools.starmap(range, itertools.pairwise(edges)))
 
 
 @kernel

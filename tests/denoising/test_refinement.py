@@ -117,16 +117,18 @@ def test_the_filter_agrees_with_its_twin(rng, components, patch, count):
     assert_allclose(sums, expected, atol=1e-4 * np.abs(expected).max())
 
 
+@pytest.mark.parametrize("size", [(700, 900), (255, 301), (129, 20)])
 @pytest.mark.parametrize("name", read_tables())
-def test_blocks_that_run_together_never_write_to_the_same_pixels(name):
-    schedule, size = build_schedule(read_tables()[name], 25, 3), (700, 900)
+def test_blocks_that_run_together_never_write_to_the_same_pixels(name, size):
+    schedule = build_schedule(read_tables()[name], 25, 3)
     searches = schedule.rounds[0].searches
     # A match lies up to half a window away, and can move that far again in each frame.
     drift = schedule.frame_reach * TRACKING_SIDE // 2
     reach = max(drift, *(search.side // 2 for search in searches))
     extent = max(search.patch[0] for search in searches), LANES // 2
     phases = refinement._phases(size, searches, schedule.frame_reach)
-    assert sum(len(rows) * len(columns) for blocks in phases for rows, columns in blocks) == 630_000
+    areas = [len(rows) * len(columns) for blocks in phases for rows, columns in blocks]
+    assert sum(areas) == size[0] * size[1]
     for blocks in phases:
         for one, other in itertools.combinations(blocks, 2):
             gaps = [b.start - a.stop - 2 * reach for a, b in zip(one, other, strict=True)]
