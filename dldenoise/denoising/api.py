@@ -1,17 +1,22 @@
 """The Python interface for denoising arrays."""
 
+import threading
 from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from dldenoise.denoising.pipeline import Progress, denoise_into
-from dldenoise.denoising.planning import make_plan, measure_parts
+from dldenoise.denoising.pipeline import Progress, denoise_tile, map_tiles, tile_memory
+from dldenoise.denoising.planning import Plan, make_plan, measure_parts
 from dldenoise.denoising.settings import Settings
+from dldenoise.denoising.tiles import Tile
 from dldenoise.errors import InputError, OptionError
 from dldenoise.kernels.threads import use_threads
 from dldenoise.noise.model import NoiseModel
+
+#: Further tiles run side by side only while they stay under this many bytes in all.
+_WORKING_BYTES = 2**30
 
 
 def denoise(
@@ -74,7 +79,8 @@ def denoise(
         seed: Chooses the training patches.
         threads: By default, one for each core. The result does not depend on it.
         dtype: The result's type. By default the image's; the units never change.
-        progress: Is called with each further share of the work done. The shares add up to one.
+        progress: Is called, from any thread, with each further share of the work done. The
+            shares add up to one.
 
     Returns:
         An array of the image's shape and units.
@@ -105,16 +111,14 @@ def denoise(
     )
     source = _as_source(image)
     marks = None if mask is None else _as_array(mask, "mask")
-    target = _output_type(source.dtype if dtype is None else dtype)
+    target = source.dtype if dtype is None else _output_type(dtype)
     with use_threads(threads):
         plan = make_plan(source, _name_axes(source.shape, channel_axis, axes), settings, mask=marks)
-        if not isinstance(source, np.ndarray):
-            from dldenoise.denoising.deferred import denoise_lazily
+        if isinstance(source, np.ndarray):
+            return _denoise_now(source, plan, marks, target, progress)
+    from dldenoise.denoising.deferred import denoise_lazily
 
-            return denoise_lazily(source, plan, marks, target, threads)
-        result = np.empty(source.shape, target)
-        denoise_into(result, source, plan, mask=marks, progress=progress)
-    return result
+    return denoise_lazily(source, plan, marks, target, threads)
 
 
 def estimate_noise(
@@ -141,12 +145,26 @@ def estimate_noise(
     return next(measure_parts(source, letters, Settings(noise=noise), mask=marks)).noise
 
 
+def _denoise_now(
+    source: np.ndarray, plan: Plan, mask: np.ndarray | None, dtype: np.dtype, progress: Progress
+) -> np.ndarray:
+    result, one_at_a_time = np.empty(source.shape, dtype), threading.Lock()
+
+    def fill(tile: Tile) -> None:
+        def advance(share: float) -> None:
+            with one_at_a_time:
+                progress(share * result[tile.region].size / result.size)
+
+        done = denoise_tile(plan, tile, source, mask=mask, dtype=dtype, progress=advance)
+        result[tile.region] = done.pixels
+
+    map_tiles(fill, plan, _WORKING_BYTES // tile_memory(plan))
+    return result
+
+
 def _as_source(image: Any) -> Any:
     is_lazy = type(image).__module__.startswith("dask.array")
-    source = image if is_lazy else _as_array(image, "image")
-    if source.dtype.kind not in "iuf":
-        raise InputError(f"an image must hold integers or real numbers, not {source.dtype}")
-    return source
+    return image if is_lazy else _as_array(image, "image")
 
 
 def _as_array(values: ArrayLike, name: str) -> np.ndarray:

@@ -16,7 +16,7 @@ from dldenoise.denoising.ksvd import denoise_patches
 from dldenoise.denoising.layout import Region
 from dldenoise.denoising.presets import Method
 from dldenoise.denoising.refinement import refine
-from dldenoise.denoising.resampling import binned, local_mean
+from dldenoise.denoising.resampling import binned, local
 from dldenoise.denoising.schedules import Blend, Round, Schedule, Search
 from dldenoise.denoising.working import WorkingSpace, mix, whiten
 from dldenoise.noise.white import WhiteNoise
@@ -93,7 +93,7 @@ def _borrow_from_other_frames(frames: Frames) -> np.ndarray:
     known = ~(frames.missing | frames.blank)
     for index in range(count):
         lost = frames.missing[index]
-        wanted = np.moveaxis(local_mean(np.moveaxis(lost, -1, 0).astype(np.float32), 2), 0, -1) == 1
+        wanted = np.moveaxis(local(np.logical_and, np.moveaxis(lost, -1, 0), 2), 0, -1)
         for distance in range(1, count):
             if not wanted.any():
                 break

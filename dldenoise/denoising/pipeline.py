@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,12 +16,13 @@ from dldenoise.denoising.points import take_points
 from dldenoise.denoising.refinement import refine
 from dldenoise.denoising.tiles import Tile
 from dldenoise.denoising.working import WorkingSpace, as_planar, bands, whiten
-from dldenoise.kernels.threads import map_blocks, use_threads
+from dldenoise.kernels.threads import map_blocks, thread_count, use_threads
 from dldenoise.noise.correlated import CorrelatedNoise
 from dldenoise.rounding import cast
 
 #: Is told each further share of the work that is done. The shares add up to one.
 Progress = Callable[[float], None]
+Result = TypeVar("Result")
 #: Measured peaks for each sample of a tile. An 8-bit picture never needs float64, unless it is
 #: filtered. Filling in a mask needs more.
 _NARROW_BYTES, _WIDE_BYTES, _MASK_BYTES = 68, 104, 32
@@ -43,32 +44,20 @@ def tile_memory(plan: Plan) -> int:
     return (each + _MASK_BYTES * plan.has_mask) * plan.layout.colours * pixels + _SCRATCH_BYTES
 
 
-def denoise_into(
-    sink: Any,
-    source: Source,
-    plan: Plan,
-    *,
-    mask: np.ndarray | None = None,
-    hidden: Source | None = None,
-    ksvd_sink: Any = None,
-    progress: Progress = lambda _: None,
-) -> None:
-    """Denoise every tile into `sink`, which has the source's shape and takes slices."""
-    for tile in plan.tiles:
-        share = math.prod(tile.core.shape) * plan.layout.colours / math.prod(source.shape)
-        result = denoise_tile(
-            plan,
-            tile,
-            source,
-            mask=mask,
-            hidden=hidden,
-            dtype=sink.dtype,
-            with_ksvd=ksvd_sink is not None,
-            progress=lambda done, share=share: progress(done * share),  # type: ignore[misc]
-        )
-        sink[tile.region] = result.pixels
-        if ksvd_sink is not None:
-            ksvd_sink[tile.region] = result.ksvd
+def map_tiles(work: Callable[[Tile], Result], plan: Plan, most_at_once: int) -> list[Result]:
+    """Return `work(tile)` for each tile, in order, sharing the threads out among a few tiles."""
+    # Tiles side by side leave no thread idle, but only if there are enough to come out even. Those
+    # of a stack are too narrow to keep several threads busy.
+    waves = 1 if len(plan.tiles[0].context.frames) > 1 else 4
+    threads, most = thread_count(), max(min(most_at_once, len(plan.tiles) // waves), 1)
+    at_once = max(count for count in range(1, most + 1) if threads % count == 0)
+
+    def share_threads(tile: Tile) -> Result:
+        with use_threads(threads // at_once):
+            return work(tile)
+
+    with use_threads(at_once):
+        return map_blocks(share_threads, plan.tiles)
 
 
 def denoise_tile(
@@ -127,6 +116,8 @@ def _denoise_white(
         refined = refine(noisy, guide, method.schedule, lambda: progress(1 / stages))
         final = np.ascontiguousarray(refined)
         guide[points.spikes] += points.excess
+    if method.frame_reach:
+        points.add_transients(final)
     points.restore(final, noisy)
     return guide, final
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dldenoise.denoising.resampling import binned, local
 from dldenoise.kernels.compiling import inlined, kernel, subkernel
 from dldenoise.kernels.threads import map_blocks
 from dldenoise.sparse.codes import cut
@@ -23,6 +24,8 @@ _WIDTHS, _RADIUS = (0.7, 1.4, 2.8), 7
 #: of peaks that are better left to the denoiser.
 _RINGS = ((3, 3.8, 1.4), (6, 6.5, 6.0))
 _BAND_PIXELS = 2**16
+#: A transient differs by this much from all that lies within a few pixels' drift in other frames.
+_LEAST_CHANGE, _DRIFT = 0.6, 4
 #: A spike stands this many times further from its eight neighbours than they do from each other.
 _SPIKE_RATIO = 5
 _AROUND = np.delete(np.indices((3, 3)).reshape(2, 9, 1) - 1, 4, axis=1)
@@ -34,6 +37,22 @@ class Points(NamedTuple):
     is_peak: np.ndarray  #: shaped (frames, height, width)
     spikes: tuple[np.ndarray, ...]  #: the indices of samples that stand out alone
     excess: np.ndarray  #: what was taken off each of them
+
+    def add_transients(self, denoised: np.ndarray) -> None:
+        """Add what stands out from the frames before and after, which would otherwise dilute it."""
+        last = denoised.shape[1] - 1
+
+        def mark(frame: int) -> None:
+            own, *others = (
+                binned(denoised[:, at], 2)
+                for at in (frame, abs(frame - 1), last - abs(last - frame - 1))
+            )
+            above = own - local(np.maximum, np.maximum(*others), _DRIFT // 2)
+            below = local(np.minimum, np.minimum(*others), _DRIFT // 2) - own
+            rows, columns = np.nonzero(np.maximum(above, below).max(axis=0) > _LEAST_CHANGE)
+            self.is_peak[frame, 2 * rows, 2 * columns] = True
+
+        map_blocks(mark, range(last + 1) if last else [])
 
     def restore(self, denoised: np.ndarray, noisy: np.ndarray) -> None:
         """Correct `denoised` in place. `noisy` is the image as `take_points` left it."""

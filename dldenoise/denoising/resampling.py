@@ -26,17 +26,21 @@ def doubled(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 def local_mean(image: np.ndarray, radius: int) -> np.ndarray:
     """The mean over the square of this radius around each pixel, with the borders mirrored."""
-    side = 2 * radius + 1
-    sums = np.pad(image, [(0, 0)] * (image.ndim - 2) + [(radius, radius)] * 2, "symmetric")
+    return local(np.add, image, radius) / (2 * radius + 1) ** 2
+
+
+def local(combine: np.ufunc, image: np.ndarray, radius: int) -> np.ndarray:
+    """Combine the values in the square of this radius around each pixel."""
+    image = np.pad(image, [(0, 0)] * (image.ndim - 2) + [(radius, radius)] * 2, "symmetric")
     for _ in range(2):
-        sums = _running_sums(sums, side).swapaxes(-1, -2)
-    return sums / side**2
+        image = _running(combine, image, 2 * radius + 1).swapaxes(-1, -2)
+    return image
 
 
-def _running_sums(image: np.ndarray, length: int) -> np.ndarray:
-    """Sums of `length` neighbours in a row, by doubling. A cumulative sum would lose precision."""
+def _running(combine: np.ufunc, image: np.ndarray, length: int) -> np.ndarray:
+    """Combine `length` neighbours in a row, by doubling. A cumulative sum would lose precision."""
     if length == 1:
         return image
-    halves = _running_sums(image, length // 2)
-    sums = halves[..., : -(length // 2)] + halves[..., length // 2 :]
-    return sums[..., :-1] + image[..., length - 1 :] if length % 2 else sums
+    halves = _running(combine, image, length // 2)
+    whole = combine(halves[..., : -(length // 2)], halves[..., length // 2 :])
+    return combine(whole[..., :-1], image[..., length - 1 :]) if length % 2 else whole

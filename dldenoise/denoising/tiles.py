@@ -10,15 +10,19 @@ from dataclasses import dataclass, replace
 
 from dldenoise.denoising.layout import Box, Region
 
-#: Tiles and windows start at multiples of this, as the chunks of large files do.
+#: Windows and all but the smallest tiles start at multiples of this, as chunks of large files do.
 UNIT = 256
 #: Pixels of context that the denoiser gets on each side of a tile, besides the noise model's.
-HALO = 16
+HALO = 12
 #: A tile and its context hold no more than this, unless the smallest area and depth do.
 _MOST_SAMPLES = 1_800_000
-#: Heights and widths in units. Wide tiles suit files that are stored by rows.
-_AREAS = ((4, 4), (3, 4), (2, 4), (2, 3), (2, 2), (1, 2), (1, 1))
-_DEPTHS = (256, 64, 32, 24, 20, 16, 12, 8)
+#: Heights and widths. Wide tiles suit files that are stored by rows.
+_AREAS = (
+    (1024, 1024), (768, 1024), (512, 1024), (512, 768), (512, 512),
+    (256, 512), (256, 256), (128, 256), (128, 128),
+)  # fmt: skip
+#: A seam between frames costs about as much as half a dB in one frame, so they must be rare.
+_DEPTHS = (256, 128, 64, 48, 40, 32)
 _WHOLE_PIXELS, _MOST_WINDOWS = 20 * UNIT**2, 64
 
 
@@ -49,7 +53,7 @@ def cut_run(run: Box, colours: int, halo: int, frame_halo: int) -> Iterator[tupl
 
     depths = [_cut(run.frames, depth, 1) for depth in (_DEPTHS if frame_halo else [1])]
     areas = [
-        (_cut(run.rows, height * UNIT, UNIT), _cut(run.columns, width * UNIT, UNIT))
+        (_cut(run.rows, height, min(height, UNIT)), _cut(run.columns, width, min(width, UNIT)))
         for height, width in _AREAS
     ]
     grids = ((frames, *area) for frames in depths for area in areas)

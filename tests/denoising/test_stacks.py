@@ -45,8 +45,10 @@ def test_unrelated_pages_come_out_as_if_alone(camera, astronaut, sigmas):
         assert psnr(clean, result) == pytest.approx(psnr(clean, denoise(page, sigma)), abs=0.05)
 
 
-@pytest.mark.parametrize("refine", [True, False])
-@pytest.mark.parametrize(("peak", "width"), [(10, 1), (6, 2), (4, 8)])
+@pytest.mark.parametrize(
+    ("peak", "width", "refine"),
+    [(10, 1, True), (4, 1.5, True), (-4, 2, True), (3, 8, True), (10, 1, False), (4, 8, False)],
+)
 def test_a_spot_in_one_frame_stays_there(sequence, peak, width, refine):
     shares = flash_flux(sequence, peak, width, refine=refine)
     assert shares[2] > 0.9

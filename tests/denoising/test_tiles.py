@@ -23,12 +23,10 @@ from dldenoise.kernels.threads import use_threads
 
 @pytest.fixture
 def small_tiles(monkeypatch):
-    """Call this to make tiles 64 pixels wide and high, and 4 frames deep."""
+    """Call this to make tiles 64 pixels wide and high."""
 
     def shrink():
-        monkeypatch.setattr(tiles, "UNIT", 64)
-        monkeypatch.setattr(tiles, "_AREAS", [(1, 1)])
-        monkeypatch.setattr(tiles, "_DEPTHS", [4])
+        monkeypatch.setattr(tiles, "_AREAS", [(64, 64)])
 
     return shrink
 
@@ -40,7 +38,7 @@ def test_tiles_cover_every_pixel_once_and_stay_small(shape, colours):
     spans = [{getattr(core, axis) for core in cores} for axis in ("frames", "rows", "columns")]
     assert [sorted(chain(*each)) for each in spans] == [list(range(size)) for size in shape]
     assert len(set(cores)) == len(cores) == math.prod(map(len, spans))
-    assert max(math.prod(context.shape) for context in contexts) < 14 * (383 + 40) ** 2
+    assert max(math.prod(context.shape) for context in contexts) * colours < 7e6
 
 
 @pytest.mark.parametrize("refine", [True, False])
@@ -57,12 +55,21 @@ def test_tiles_leave_no_seam(camera, small_tiles, noise, refine):
         assert np.std(steps[0]) < 1.05 * np.std(steps[1])
 
 
-def test_a_stack_has_no_seam_between_frames(camera, small_tiles):
-    clean = moving_scene(camera[60:260, 150:350, None] * 1.0, 12, 64)[..., 0]
+def test_a_stack_has_no_seam_between_frames(camera, monkeypatch):
+    clean = moving_scene(camera[60:260, 150:350, None] * 1.0, 2 * min(tiles._DEPTHS), 40)[..., 0]
     noisy = add_noise(clean, 20)
     whole = denoise(noisy, 20)
+    monkeypatch.setattr(tiles, "_DEPTHS", [min(tiles._DEPTHS)])
+    assert psnr(clean, denoise(noisy, 20)) == pytest.approx(psnr(clean, whole), abs=0.02)
+
+
+@pytest.mark.parametrize("frames", [1, 3])
+def test_tiles_side_by_side_give_the_same_bytes_and_all_the_progress(camera, small_tiles, frames):
     small_tiles()
-    assert psnr(clean, denoise(noisy, 20)) == pytest.approx(psnr(clean, whole), abs=0.15)
+    noisy, shares = add_noise(np.stack([camera[100:228, :256]] * frames), 20), []
+    many = denoise(noisy, 20, quality="fast", threads=4, progress=shares.append)
+    assert np.array_equal(many, denoise(noisy, 20, quality="fast", threads=1))
+    assert sum(shares) == pytest.approx(1)
 
 
 def peak_bytes(call):
