@@ -12,7 +12,7 @@ from dldenoise.denoising.inpainting import EFFORTS, fill_missing
 from dldenoise.denoising.ksvd import denoise_patches
 from dldenoise.denoising.layout import Region, Source
 from dldenoise.denoising.planning import Part, Plan, open_reader
-from dldenoise.denoising.points import take_points
+from dldenoise.denoising.points import restore_glow, take_points
 from dldenoise.denoising.refinement import refine
 from dldenoise.denoising.tiles import Tile
 from dldenoise.denoising.working import WorkingSpace, as_planar, bands, whiten
@@ -117,6 +117,7 @@ def _denoise_white(
         final = np.ascontiguousarray(refined)
         guide[points.spikes] += points.excess
     if method.frame_reach:
+        restore_glow(final, noisy)
         points.add_transients(final)
     points.restore(final, noisy)
     return guide, final

@@ -136,15 +136,15 @@ def make_plan(
         Tile(index, core, context, layout.region(core))
         for index, part in enumerate(parts)
         for run in part.runs
-        for core, context in cut_run(
-            run,
-            layout.colours,
-            HALO + part.space.noise.halo,
-            max(part.method.frame_reach, mask is not None),
-        )
+        for core, context in cut_run(run, layout.colours, *_halos(part, mask is not None))
     ]
     tiles.sort(key=lambda tile: [span.start for span in tile.region])
     return Plan(layout, source.dtype, mask is not None, settings, parts, tiles)
+
+
+def _halos(part: Part, has_mask: bool) -> tuple[int, int]:
+    """A tile's context, in pixels and in frames. Frames that lend patches need lenders too."""
+    return HALO + part.space.noise.halo, max(3 * part.method.frame_reach // 2, has_mask)
 
 
 def _learn_part(scene: Measurement, settings: Settings) -> Part:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dldenoise.denoising.resampling import binned, local
+from dldenoise.denoising.resampling import binned, local, local_mean
 from dldenoise.kernels.compiling import inlined, kernel, subkernel
 from dldenoise.kernels.threads import map_blocks
 from dldenoise.sparse.codes import cut
@@ -26,6 +26,7 @@ _RINGS = ((3, 3.8, 1.4), (6, 6.5, 6.0))
 _BAND_PIXELS = 2**16
 #: A transient differs by this much from all that lies within a few pixels' drift in other frames.
 _LEAST_CHANGE, _DRIFT = 0.6, 4
+_GLOW_RADIUS, _GLOW_SIGMAS = 24, 1
 #: A spike stands this many times further from its eight neighbours than they do from each other.
 _SPIKE_RATIO = 5
 _AROUND = np.delete(np.indices((3, 3)).reshape(2, 9, 1) - 1, 4, axis=1)
@@ -92,6 +93,20 @@ def take_points(noisy: np.ndarray) -> Points:
     )
     noisy[points.spikes] -= points.excess
     return points
+
+
+def restore_glow(denoised: np.ndarray, noisy: np.ndarray) -> None:
+    """Put back, in place, wide changes of brightness that the noise cannot account for.
+
+    Frames that lend each other patches would otherwise share a faint flash among them.
+    """
+    least = (_GLOW_SIGMAS / (2 * _GLOW_RADIUS + 1)) ** 2
+
+    def put_back(at: tuple[int, ...]) -> None:
+        lost = local_mean(noisy[at] - denoised[at], _GLOW_RADIUS)
+        denoised[at] += lost * (1 - least / np.maximum(lost**2, least))
+
+    map_blocks(put_back, np.ndindex(noisy.shape[:2]))
 
 
 @cache
