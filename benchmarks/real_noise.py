@@ -1,22 +1,23 @@
-"""What dldenoise does with no options: to real noise, to white noise, and to clean pictures.
+"""What dldenoise does with no options: to real noise, to white noise, and to clean pictures."""
 
-Name some of the tables (real, white, clean, time) to print only those.
-"""
-
-import sys
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from PIL import Image
-from skimage import data, restoration
+from scipy import ndimage
+from skimage import data, registration, restoration
 
 import dldenoise
 from benchmarks.common import (
     SAMPLES,
     add_noise,
+    at_least,
+    at_most,
     data_path,
     load_image,
     load_images,
+    parser_of_parts,
     print_table,
     psnr,
     time_warm,
@@ -24,6 +25,7 @@ from benchmarks.common import (
 from benchmarks.simulator import Camera, micrograph, photograph
 
 Pair = tuple[np.ndarray, np.ndarray]
+TARGETS = {"cc15": 38.0, "fmd": 37.5}
 
 
 def colour_axis(image: np.ndarray) -> int | None:
@@ -59,56 +61,70 @@ def real_sets() -> Iterator[tuple[str, list[Pair]]]:
     yield "simulated microscope", [micrograph(grey, random, photons=20)]
 
 
-def real_noise() -> None:
+def aligned(clean: np.ndarray, noisy: np.ndarray) -> np.ndarray:
+    """A reference is the mean of many shots, and the subject may have drifted between them."""
+    if clean.ndim == 3:
+        return np.dstack([aligned(clean[..., at], noisy[..., at]) for at in range(3)])
+    # Mirrored copies keep the edges from wrapping round.
+    wide = [np.pad(image.astype(float), 16, mode="symmetric") for image in (noisy, clean)]
+    shift = registration.phase_cross_correlation(*wide, upsample_factor=20, normalization=None)[0]
+    return np.fft.ifft2(ndimage.fourier_shift(np.fft.fft2(wide[1]), shift)).real[16:-16, 16:-16]
+
+
+def real() -> None:
     rows = []
     for name, pairs in real_sets():
-        results = [denoise(noisy, dtype="float32") for noisy, _ in pairs]
-        before, usual, after = np.transpose(
-            [
-                [psnr(clean, image) for image in (noisy, usual_practice(noisy), result)]
-                for (noisy, clean), result in zip(pairs, results, strict=True)
-            ]
-        )
-        drift = max(abs(a.mean() / b.mean() - 1) for a, (b, _) in zip(results, pairs, strict=True))
+        found = []
+        for noisy, clean in pairs:
+            result = denoise(noisy, dtype="float32")
+            scores = [psnr(clean, image) for image in (noisy, usual_practice(noisy), result)]
+            drift = abs(result.mean() / noisy.mean() - 1)
+            found.append([*scores, psnr(aligned(clean, noisy), result), drift])
+        before, usual, after, in_place, drifts = np.transpose(found)
         models = ", ".join(sorted({estimate(noisy).name for noisy, _ in pairs}))
-        scores = before.mean(), usual.mean(), after.mean(), np.min(after - before)
-        rows.append([f"{name} ({len(pairs)})", models, *scores, f"{drift:.2%}"])
-    header = ["Images", "Model", "Noisy", "Wavelet sigma", "No options", "Least gain", "Mean moves"]
+        target = at_least(after.mean(), TARGETS[name]) if name in TARGETS else ""
+        scores = before.mean(), usual.mean(), after.mean(), target, in_place.mean()
+        extremes = np.min(after - before), f"{drifts.max():.2%}"
+        rows.append([f"{name} ({len(pairs)})", models, *scores, *extremes])
+    header = ["Images", "Model", "Noisy", "Wavelet sigma", "No options", "Target"]
+    header += ["Reference aligned", "Least gain", "Mean moves"]
     print_table("Real noise, PSNR in dB", header, rows)
 
 
-def white_noise() -> None:
-    images, rows = list(load_images("set12").values()), []
+def white() -> None:
+    images, rows, unclipped = list(load_images("set12").values()), [], {}
     for sigma, is_clipped in ((10, False), (25, False), (50, False), (25, True)):
         found = []
-        for seed, clean in enumerate(images):
-            noisy = add_noise(clean, sigma, seed)
+        for seed, image in enumerate(images):
+            noisy = add_noise(image, sigma, seed)
             noisy = noisy.round().clip(0, 255).astype(np.uint8) if is_clipped else noisy
-            error = abs(estimate(noisy).sigma / sigma - 1)
-            found.append([error, psnr(clean, denoise(noisy, sigma)), psnr(clean, denoise(noisy))])
+            error = 100 * abs(estimate(noisy).sigma / sigma - 1)
+            found.append([error, *(psnr(image, denoise(noisy, told)) for told in (sigma, None))])
         error, given, measured = np.mean(found, axis=0)
-        rows.append(
-            [f"{sigma}{', clipped to 8 bits' * is_clipped}", f"{error:.1%}", given, measured]
-        )
-    header = ["Sigma", "Mean error of the estimate", "With --sigma", "No options"]
+        loss = unclipped.setdefault(sigma, given) - measured
+        name, most = (f"{sigma}, clipped to 8 bits", 0.2) if is_clipped else (sigma, 0.05)
+        rows.append([name, error, at_most(error, 3), given, measured, loss, at_most(loss, most)])
+    header = ["Sigma", "Its error, %", "Target", "With --sigma", "No options", "Loss", "Target"]
     print_table("White noise on Set12, PSNR in dB", header, rows)
 
 
-def clean_pictures() -> None:
+def clean() -> None:
     sets = {
         "grass, gravel, brick": [data.grass(), data.gravel(), data.brick()],
         "Set12": list(load_images("set12").values()),
-        "CBSD68, every fourth": list(load_images("cbsd68").values())[::4],
+        "BSD68, every fourth": list(load_images("bsd68").values())[3::4],
+        "CBSD68, every fourth": list(load_images("cbsd68").values())[1::4],
     }
     rows = []
     for name, images in sets.items():
-        scores = np.sort([psnr(image, denoise(image, dtype="float32")) for image in images])
-        rows.append([name, scores[0], np.median(scores), f"{sum(scores >= 40)} of {len(scores)}"])
-    header = ["Pictures", "Least", "Median", "At least 40 dB"]
+        scores = np.sort([psnr(image, denoise(image, dtype="float32") + 1e-3) for image in images])
+        unharmed = f"{sum(scores >= 40)} of {len(scores)}"
+        rows.append([name, np.median(scores), scores[0], at_least(scores[0], 40), unharmed])
+    header = ["Pictures", "Median", "Least", "Target", "At least 40 dB"]
     print_table("Clean pictures: PSNR against the input, in dB", header, rows)
 
 
-def timings() -> None:
+def cost() -> None:
     random = np.random.default_rng(0)
     grey, colour = load_image(), data.astronaut()
     cases = {
@@ -119,17 +135,17 @@ def timings() -> None:
     }
     rows = []
     for name, image in cases.items():
-        model, measuring = time_warm(lambda image=image: estimate(image))
+        model, measuring = time_warm(partial(estimate, image))
         given, measured = (
-            time_warm(lambda image=image, sigma=sigma: denoise(image, sigma), 2).seconds
-            for sigma in (model.sigma, None)
+            time_warm(partial(denoise, image, sigma)).seconds for sigma in (model.sigma, None)
         )
-        rows.append([name, model.name, *(f"{s:.3f}" for s in (measuring, given, measured))])
-    header = ["Image", "Model", "Measuring", "With --sigma", "No options"]
+        seconds = (f"{each:.3f}" for each in (measuring, given, measured))
+        target = at_most(measured / given, 2 if model.name == "correlated" else 1.25)
+        rows.append([name, model.name, *seconds, measured / given, target])
+    header = ["Image", "Model", "Measuring", "With --sigma", "No options", "Ratio", "Target"]
     print_table("The cost of measuring, in seconds", header, rows)
 
 
 if __name__ == "__main__":
-    tables = {"real": real_noise, "white": white_noise, "clean": clean_pictures, "time": timings}
-    for table in sys.argv[1:] or tables:
-        tables[table]()
+    for part in parser_of_parts(__doc__, real, white, clean, cost).parse_args().parts:
+        part()

@@ -1,14 +1,15 @@
 """Remove noise that is too coarse for the denoiser's patches to see.
 
-The lowest frequencies of a plane are a small picture with the same white noise. That is denoised
-apart, and lends the result its own lowest frequencies (Facciolo, Pierazzo and Morel, 2017).
+The lowest frequencies of a denoised plane are a small picture that still holds much of its white
+noise. That is cleaned apart, and lends the plane its own lowest frequencies (Facciolo, Pierazzo
+and Morel, 2017).
 """
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 from dldenoise.noise.blocks import AREA, BASIS, SIDE
+from dldenoise.noise.cosines import from_cosines, to_cosines
 
 _REDUCTION = 4
 _STEP = 2
@@ -16,15 +17,15 @@ _STEP = 2
 _REACH = 0.8
 
 
-def remove_blotches(denoised: np.ndarray, noisy: np.ndarray, threshold: float) -> None:
-    """Correct `denoised` in place. Both are orthonormal cosine transforms; the noise is unit."""
-    height, width = (side // _REDUCTION for side in noisy.shape)
+def remove_blotches(cosines: np.ndarray, threshold: float) -> None:
+    """Correct a plane's orthonormal cosine transform in place. The noise was unit."""
+    height, width = (side // _REDUCTION for side in cosines.shape)
     if min(height, width) < 2:
         return
-    small = _shrink(fft.idctn(noisy[:height, :width], norm="ortho"), threshold)
+    lowest = cosines[:height, :width]
+    small = _shrink(from_cosines(lowest), threshold)
     radii = np.hypot.outer(np.arange(height) / height, np.arange(width) / width)
-    lowest = denoised[:height, :width]
-    lowest += np.clip(2 - 2 * radii / _REACH, 0, 1) * (fft.dctn(small, norm="ortho") - lowest)
+    lowest += np.clip(2 - 2 * radii / _REACH, 0, 1) * (to_cosines(small) - lowest)
 
 
 def _shrink(plane: np.ndarray, threshold: float) -> np.ndarray:

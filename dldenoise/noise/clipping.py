@@ -11,10 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dldenoise.kernels.compiling import kernel
+
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-math.inf, math.inf)
 CLIPPING_HALO = 7
 _LEAST_PILE = 8
+_SAMPLES = 2**16
+# Past this many sigmas from a bound there is no bias. The table has so many entries to a sigma.
+_REACH, _ENTRIES = 4, 128
 
 
 class ClippedNormal(NamedTuple):
@@ -40,7 +45,8 @@ def find_bounds(windows: Sequence[np.ndarray], value_range: Bounds | None) -> Bo
     Piles reveal 12-bit data in a 16-bit file, and floating-point data clipped to [0, 1].
     """
     low, high = value_range or UNBOUNDED
-    values = np.concatenate([window.ravel() for window in windows])
+    step = sum(window.size for window in windows) // _SAMPLES | 1
+    values = np.concatenate([window[::step].ravel() for window in windows])
     values = values[np.isfinite(values)]
     if values.size == 0:
         return low, high
@@ -76,22 +82,38 @@ def remove_clipping_bias(
     sigmas_at: Callable[[np.ndarray], np.ndarray],
 ) -> np.ndarray:
     """The true values whose noisy, clipped `pixels` have these means."""
-    table = clipped_normal()
-    corrected = means.copy()
+    corrected = means.copy(order="K")
     for bound, inward in zip(bounds, (1, -1), strict=True):
-        clipped = pixels == bound
-        if not clipped.any():
+        if math.isinf(bound):
             continue
-        # Where no pixel nearby was clipped there is no bias, whatever the model expects.
-        near = _widen(_widen(clipped, -2), -3)
         for colour, sigma in enumerate(sigmas_at(np.full(pixels.shape[-1], bound))):
-            if sigma > 0:
-                where = near[..., colour]
-                distance = inward * (means[..., colour][where] - bound) / sigma
-                bias = np.interp(distance, table.mean, table.mean - table.level, right=0)
-                bias = np.minimum(bias, np.maximum(distance, 0))
-                corrected[..., colour][where] -= inward * sigma * bias
+            if sigma > 0 and (hits := pixels[..., colour] == bound).any():
+                # Where no pixel nearby was clipped there is no bias, whatever the model expects.
+                near, plane = _widen(_widen(hits, -1), -2).ravel(), corrected[..., colour]
+                values = plane.ravel()
+                _subtract_bias(values, near, float(bound), inward * float(sigma), _biases())
+                plane[...] = values.reshape(plane.shape)
     return corrected
+
+
+@cache
+def _biases() -> np.ndarray:
+    """The bias at evenly spaced distances of the mean from the bound, all in sigmas."""
+    table, distances = clipped_normal(), np.arange(_REACH * _ENTRIES + 2) / _ENTRIES
+    return np.minimum(np.interp(distances, table.mean, table.mean - table.level), distances)
+
+
+@kernel
+def _subtract_bias(
+    values: np.ndarray, near: np.ndarray, bound: float, sigma: float, biases: np.ndarray
+) -> None:
+    """`sigma` is negative for an upper bound."""
+    for at in range(len(values)):
+        place = (values[at] - bound) / sigma * _ENTRIES
+        if near[at] and 0 < place < _REACH * _ENTRIES:
+            index = int(place)
+            rise = biases[index + 1] - biases[index]
+            values[at] -= sigma * (biases[index] + (place - index) * rise)
 
 
 def _widen(marks: np.ndarray, axis: int) -> np.ndarray:

@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dldenoise.kernels.threads import map_blocks
+from dldenoise.noise.blotches import remove_blotches
 from dldenoise.noise.clipping import UNBOUNDED, Bounds
+from dldenoise.noise.cosines import from_cosines, to_cosines
 from dldenoise.noise.flux import keep_local_means
 from dldenoise.noise.model import NoiseModel, in_words
 
@@ -19,15 +21,18 @@ from dldenoise.noise.model import NoiseModel, in_words
 class _Treatment(NamedTuple):
     """How hard a component is denoised. Fitted on `benchmarks.simulator`'s cameras."""
 
-    #: How many times too strong the denoiser is told that the noise is, at each of the frequencies
-    #: below. Edges and JPEG blocks carry more noise than the flat places where it is measured.
-    emphasis: tuple[float, ...]
+    #: How many times too strong the denoiser is told that coarse and fine noise are. Edges carry
+    #: more noise than flat places, and too weak a figure costs far more than too strong a one.
+    emphasis: tuple[float, float]
+    #: The share of the coarse brightness noise that it is told of at every frequency. Whitening in
+    #: full would magnify JPEG's and the mosaic's leavings until they passed for detail.
+    floor: float
     blotch_threshold: float
 
 
-_EMPHASIS_FREQUENCIES = (0.05, 0.2, 0.45)
-_BRIGHTNESS = _Treatment((0.9, 1.1, 1.3), 1.6)
-_COLOUR = _Treatment((1.3, 1.3, 1.3), 1.8)
+_EMPHASIS_FREQUENCIES, _COARSE_FREQUENCY = (0.05, 0.2), np.array([0.12])
+_BRIGHTNESS = _Treatment((0.9, 1.15), 0.5, 0.8)
+_COLOUR = _Treatment((1.0, 1.2), 0.3, 1.2)
 # Values this many times the noise past the picture's range, such as marks for missing data, stay
 # out of the filter, whose rounding errors would spread them.
 _WILD = 1e5
@@ -78,34 +83,25 @@ class CorrelatedNoise(NoiseModel):
         return np.einsum("fay,cyx,fax->cf", down, self.spectra, across) / len(angles)
 
     def whiten(self, pixels: np.ndarray) -> np.ndarray:
-        # SciPy is slow to import, and the other models do without it.
-        from scipy import fft
-
-        components = self._even_components(pixels)
+        tones = _through_curves(np.moveaxis(pixels, -1, 0), *self._tone_curves)
+        components = self._mix(self.basis, tones)
 
         def flatten(at: tuple[int, ...]) -> None:
-            cosines = fft.dctn(components[at], norm="ortho")
+            cosines = to_cosines(components[at])
             cosines /= self._response(at[0], cosines.shape)
-            components[at] = fft.idctn(cosines, norm="ortho", overwrite_x=True)
+            components[at] = from_cosines(cosines)
 
         map_blocks(flatten, np.ndindex(components.shape[:-2]))
         return np.moveaxis(self._mix(self.basis.T, components), 0, -1)
 
     def _unwhiten(self, denoised: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-        from scipy import fft
-
-        from dldenoise.noise.blotches import remove_blotches
-
-        clean = self._mix(self.basis, np.moveaxis(denoised, -1, 0))
-        components = self._even_components(pixels)
+        components = np.array(self._mix(self.basis, np.moveaxis(denoised, -1, 0)))
 
         def recolour(at: tuple[int, ...]) -> None:
-            cosines, noisy = (fft.dctn(each[at], norm="ortho") for each in (clean, components))
-            response = self._response(at[0], cosines.shape)
-            noisy /= response
-            remove_blotches(cosines, noisy, self._treatment(at[0]).blotch_threshold)
-            cosines *= response
-            components[at] = fft.idctn(cosines, norm="ortho", overwrite_x=True)
+            cosines = to_cosines(components[at])
+            remove_blotches(cosines, self._treatment(at[0]).blotch_threshold)
+            cosines *= self._response(at[0], cosines.shape)
+            components[at] = from_cosines(cosines)
 
         map_blocks(recolour, np.ndindex(components.shape[:-2]))
         values, tones = self._tone_curves
@@ -117,10 +113,6 @@ class CorrelatedNoise(NoiseModel):
             return restored
         return keep_local_means(restored, pixels, 20 * self.sigmas)
 
-    def _even_components(self, pixels: np.ndarray) -> np.ndarray:
-        tones = _through_curves(np.moveaxis(pixels, -1, 0), *self._tone_curves)
-        return self._mix(self.basis, tones)
-
     def _mix(self, rows: np.ndarray, planes: np.ndarray) -> np.ndarray:
         return np.tensordot(rows, planes, 1) if self.mixes_colours else planes
 
@@ -129,12 +121,27 @@ class CorrelatedNoise(NoiseModel):
 
     def _response(self, component: int, shape: tuple[int, ...]) -> np.ndarray:
         """The noise that the denoiser is told of, at each cosine of a plane."""
-        table = self.spectra[component]
-        table, size = table if table.any() else self.spectra.max(axis=0), len(table)
-        radii = np.hypot.outer(np.linspace(0, 0.5, size), np.linspace(0, 0.5, size))
-        table = table * np.interp(radii, _EMPHASIS_FREQUENCIES, self._treatment(component).emphasis)
+        table = self._told_spectra[component]
+        size = len(table)
         down, across = (interpolation(np.arange(side) * (size - 1) / side, size) for side in shape)
         return down @ table @ across.T
+
+    @cached_property
+    def _told_spectra(self) -> list[np.ndarray]:
+        frequencies = np.linspace(0, 0.5, self.spectra.shape[-1])
+        radii, coarse = (
+            np.hypot.outer(frequencies, frequencies),
+            self.spectrum_at(_COARSE_FREQUENCY),
+        )
+        tables = []
+        for component, table in enumerate(self.spectra):
+            emphasis, floor, _ = self._treatment(component)
+            least = floor * coarse[0 if self.mixes_colours else component]
+            tables.append(
+                np.hypot(table * np.interp(radii, _EMPHASIS_FREQUENCIES, emphasis), least)
+            )
+        # A colour without noise borrows the others'.
+        return [table if table.any() else np.max(tables, axis=0) for table in tables]
 
     @cached_property
     def _tone_curves(self) -> tuple[np.ndarray, np.ndarray]:

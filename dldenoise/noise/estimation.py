@@ -9,7 +9,7 @@ from dldenoise.noise.blocks import Blocks, cut_blocks, median
 from dldenoise.noise.clipping import Bounds, find_bounds, surviving_variance
 from dldenoise.noise.correlated import CorrelatedNoise
 from dldenoise.noise.levels import FINE, Floor, Survey, find_floor, read_by_brightness
-from dldenoise.noise.model import NoiseModel
+from dldenoise.noise.model import NoiseModel, divisors
 from dldenoise.noise.poisson import Line, PoissonNoise, fit_line
 from dldenoise.noise.spectra import KNOTS, Curve, measure_spectra, span_of
 from dldenoise.noise.white import WhiteNoise
@@ -18,10 +18,10 @@ from dldenoise.noise.white import WhiteNoise
 OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
 # The chi-square by which a rising line must beat a constant.
 _POISSON_EVIDENCE = 25
-# The spectrum may find this many times what a plain model reads in the finest detail, and that
-# model still stands. More is correlated noise. Less means that even the finest detail is texture.
-_PLAIN = (0.8, 1.1)
-_LEAST_BLOCKS = 40
+# The spectrum may hold this many times a plain model's noise, and that model still stands. More is
+# correlated noise. Less means that even the finest detail is texture.
+_PLAIN = (0.6, 1.15)
+LEAST_BLOCKS = 40
 
 
 class _Colour(NamedTuple):
@@ -64,10 +64,11 @@ def measure_noise(
     plain = poisson if is_poisson else white
     is_shared = _colours_share_noise(blocks, colours)
     is_tilted |= is_poisson and any(each.is_tilted for each in colours)
-    has_spectrum = (is_shared or is_tilted) and blocks.usable.any(axis=0).sum() >= _LEAST_BLOCKS
+    has_spectrum = (is_shared or is_tilted) and blocks.usable.any(axis=0).sum() >= LEAST_BLOCKS
     if kind == "auto" and not has_spectrum:
         return plain
-    correlated, excess = _correlated_model(windows, blocks, colours, plain, is_shared)
+    correlated = _correlated_model(windows, blocks, colours, plain, is_shared)
+    excess = np.max(correlated.sigmas / divisors(plain.sigmas))
     is_plain = kind == "auto" and not is_shared and _PLAIN[0] < excess < _PLAIN[1]
     return plain if is_plain else correlated
 
@@ -144,13 +145,12 @@ def _correlated_model(
     colours: Sequence[_Colour],
     plain: NoiseModel,
     is_shared: bool,
-) -> tuple[CorrelatedNoise, float]:
-    """The model, and how many times stronger than in the finest detail its noise is."""
+) -> CorrelatedNoise:
     is_poisson = isinstance(plain, PoissonNoise)
     are_alike = not is_poisson and plain.sigmas.max() < 1.5 * plain.sigmas.min()
     is_photo = is_shared or (len(colours) == 3 and are_alike and not _is_grey(blocks))
     if is_photo:
-        curve, spectra, excess = measure_spectra(windows, blocks, OPPONENT)
+        curve, spectra = measure_spectra(windows, blocks, OPPONENT)
         curves, basis, bounds = [curve] * 3, OPPONENT, find_bounds(windows, plain.bounds)
     else:
         alone = [
@@ -158,22 +158,21 @@ def _correlated_model(
             for index, colour in enumerate(colours)
         ]
         curves, basis, bounds = [each[0] for each in alone], np.eye(len(colours)), plain.bounds
-        spectra, excess = np.vstack([each[1] for each in alone]), max(each[2] for each in alone)
+        spectra = np.vstack([each[1] for each in alone])
     knots, strengths = np.swapaxes(curves, 0, 1)
     # The spectra stand for the picture's average noise.
     used = blocks.means[:, blocks.usable.any(axis=0)]
     averages = np.sqrt([np.mean(c.at(means) ** 2) for c, means in zip(curves, used, strict=True)])
     averages = np.full(3, averages.mean()) if is_photo else averages
     strengths, spectra = strengths / averages[:, None], spectra * averages[:, None, None]
-    model = CorrelatedNoise(blocks.unit * knots, strengths, basis, blocks.unit * spectra, bounds)
-    return model, excess
+    return CorrelatedNoise(blocks.unit * knots, strengths, basis, blocks.unit * spectra, bounds)
 
 
 def _measure_alone(
     windows: Sequence[np.ndarray], blocks: Blocks, index: int, colour: _Colour, is_poisson: bool
-) -> tuple[Curve, np.ndarray, float]:
+) -> tuple[Curve, np.ndarray]:
     if not colour.floor.variance:
-        return Curve(np.arange(KNOTS), np.ones(KNOTS)), np.zeros((1, 33, 33)), 0.0
+        return Curve(np.arange(KNOTS), np.ones(KNOTS)), np.zeros((1, 33, 33))
     curve = None
     if is_poisson and colour.line.gain:
         knots = span_of(colour.survey.means[colour.survey.usable], np.linspace(0, 1, KNOTS) ** 2)

@@ -1,7 +1,4 @@
-"""Measure correlated noise: its curve against brightness, and the spectrum of each component.
-
-The constants were fitted on `benchmarks.simulator`'s cameras and on clean tuning images.
-"""
+"""Measure correlated noise: its curve against brightness, and the spectrum of each component."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,22 +6,30 @@ from typing import NamedTuple
 import numpy as np
 
 from dldenoise.noise.blocks import SIDE, Blocks, cut_blocks
+from dldenoise.noise.calibration import judge_levels
 from dldenoise.noise.correlated import interpolation
-from dldenoise.noise.levels import brightness_steps, without_leak
+from dldenoise.noise.levels import brightness_steps
 from dldenoise.noise.rings import FREQUENCIES, Rings
-from dldenoise.noise.texture import texture_excess
+from dldenoise.noise.texture import busier_levels, levels_across_colours, texture_signs
 
 KNOTS = 33
 _BINNING = 4
-_FREQUENCIES = np.concatenate([FREQUENCIES[:2] / _BINNING, FREQUENCIES])
+LEVEL_FREQUENCIES = np.concatenate([FREQUENCIES[:2] / _BINNING, FREQUENCIES])
+#: Where those frequencies' bands meet, and each band's share of a plane's cosines.
+LEVEL_EDGES = np.sqrt(LEVEL_FREQUENCIES[1:] * LEVEL_FREQUENCIES[:-1])
+LEVEL_SHARES = np.diff([0, *np.pi * LEVEL_EDGES**2, 1])
 _STEPS = 32
 _MOST_STRENGTH = 3
-# How much of the discount for texture applies: by ring, to colour, and to the white floor.
-_DEPTH = np.linspace(1, 1.2, 9)
-_COLOUR_DEPTH, _FLOOR_DEPTH = 0.36, 0.5
-# For brightness and for colour: how far, as a logarithm, each of the four coarsest readings may
-# exceed the next, and what share of that one's own rise it may add.
-_RISES = [([0.05, 0.05, 0.1, 0.15], 0.3), ([0.3, 0.4, 0.7, 0.7], 0.8)]
+# A photo's colours differ in brightness and its shadows may be crushed, so its readings overstate
+# the curve. They are drawn toward the usual one, whose logarithm falls toward the highlights.
+_CURVE_TRUST, _USUAL_FALL = 0.55, 0.18
+# Compression can empty a ring. It then reads this far, as a logarithm, under the strongest.
+_DEEPEST = 5
+# As the log-odds of texture rise through these, the noise is taken as read, then as too faint to
+# see in the picture's range of tones, and then as far fainter still.
+_ODDS, _FAINT, _FAINTER = (-0.5, 0.5, 2.5), 0.01, 1.5
+# Texture fades toward the finest rings by more than these logarithms. What does not is noise.
+_FADING = (0.25, 0.45)
 # The filter's range, within a component and between them.
 _WEAKEST, _WEAKEST_COMPONENT = 0.03, 0.01
 
@@ -39,50 +44,79 @@ class Curve(NamedTuple):
         return np.interp(values, self.knots, self.strengths)
 
 
+class Reading(NamedTuple):
+    """What a picture's quietest blocks hold, once the curve has evened them out."""
+
+    curve: Curve
+    #: The logarithm of the strength, shaped (components, frequencies).
+    levels: np.ndarray
+    skew: np.ndarray
+    #: What `calibration` judges the levels by. None depends on the picture's scale or offset.
+    signs: np.ndarray
+
+
 def measure_spectra(
     windows: Sequence[np.ndarray],
     blocks: Blocks,
     basis: np.ndarray,
     curve: Curve | None = None,
-) -> tuple[Curve, np.ndarray, float]:
-    """The curve, unless it is known; the spectra; and how much noise they hold over the floor."""
-    is_known = curve is not None
+) -> tuple[Curve, np.ndarray]:
+    """The curve, unless it is known, and the spectra."""
+    reading = read_spectra(windows, blocks, basis, curve)
+    corrections, odds = judge_levels(reading.signs, len(basis))
+    corrections -= _texture_discount(reading, corrections, odds, blocks)
+    levels = np.exp(reading.levels + corrections)
+    levels = np.maximum(levels, _WEAKEST * levels.max(axis=1, keepdims=True))
+    levels = np.maximum(levels, _WEAKEST_COMPONENT * levels.max())
+    trust = min(np.exp(corrections[0, 3:6].mean()), 1)
+    knots, strengths = reading.curve
+    if curve is None:
+        # Texture can only make a brightness look noisier than the quietest one.
+        strengths = np.minimum(strengths, strengths**trust)
+    return Curve(knots, strengths), _spread(levels, trust * reading.skew)
+
+
+def _texture_discount(
+    reading: Reading, corrections: np.ndarray, odds: float, blocks: Blocks
+) -> float:
+    """As a logarithm. A doubtful picture is changed too little to see, since it may be clean."""
+    means = blocks.means[:, blocks.usable.any(axis=0)].ravel()
+    if odds <= _ODDS[0] or not len(means):
+        return 0.0
+    powers = np.exp(2 * (reading.levels + corrections)) @ LEVEL_SHARES
+    sigma = np.sqrt(powers.mean() * np.mean(reading.curve.at(means) ** 2))
+    to_faint = max(np.log(sigma / (_FAINT * np.ptp(span_of(means, np.arange(2))))), 0)
+    fading = np.interp(reading.levels[0, -3] - reading.levels[0, -1], _FADING, (0, 1))
+    return float(fading * np.interp(odds, _ODDS, (0, to_faint, to_faint + _FAINTER)))
+
+
+def read_spectra(
+    windows: Sequence[np.ndarray], blocks: Blocks, basis: np.ndarray, curve: Curve | None = None
+) -> Reading:
     curve = curve or _fit_curve(blocks, basis)
     rings = Rings.of(blocks, basis, curve.at(blocks.means))
     quiet = rings.quietest()
-    texture = texture_excess(blocks, rings, quiet)
-
     fine = np.sqrt(quiet.variances)
-    coarse = _read_blotches(windows, blocks.unit, basis, curve, fine[:, :2])
-    levels = np.hstack([coarse, fine])
-    levels = np.array([_level_out(row, *_RISES[min(at, 1)]) for at, row in enumerate(levels)])
-    # Whatever else is texture, a spectrum that levels out at the finest rings is noise there.
-    floor = np.sqrt(without_leak(quiet.variances[:, -1], quiet.variances[:, -3]))[:, None]
-    floor *= np.exp(-texture * _FLOOR_DEPTH * np.log(fine[:, -3:-2] / fine[:, -1:]).clip(0, 1))
-    depth = np.array([_DEPTH] + [np.full_like(_DEPTH, _COLOUR_DEPTH)] * (len(levels) - 1))
-    levels = np.maximum(levels * np.exp(-texture * depth), np.minimum(levels, floor))
-    excess = float(np.max(np.sqrt(np.mean(levels[:, 3:] ** 2, axis=1)) / fine[:, -1]))
-    levels = np.maximum(levels, _WEAKEST * levels.max(axis=1, keepdims=True))
-    levels = np.maximum(levels, _WEAKEST_COMPONENT * levels.max())
-
-    scale = np.exp(np.log(curve.at(blocks.means.mean(axis=0)[quiet.blocks[0]])).mean())
-    strengths = curve.strengths / scale
-    if not is_known:
-        # Texture can only make a brightness look noisier than the quietest one.
-        strengths = np.minimum(strengths, strengths ** np.exp(-texture))
-    skew = rings.skew(quiet) * np.exp(-texture)
-    return Curve(curve.knots, strengths), _spread(scale * levels, skew), excess
-
-
-def _level_out(levels: np.ndarray, rises: list[float], carried: float) -> np.ndarray:
-    """Noise rises ever more slowly toward low frequencies. Past that, it is the picture."""
-    logarithms = np.log(levels)
-    for ring in reversed(range(len(rises))):
-        finer, finest = logarithms[ring + 1 : ring + 3]
-        most = finer + rises[ring] + carried * max(finer - finest, 0)
-        # The binned picture's readings are too few to be believed when they fall.
-        logarithms[ring] = np.clip(logarithms[ring], finer if ring < 2 else -np.inf, most)
-    return np.exp(logarithms)
+    levels = np.log(np.hstack([_read_blotches(windows, blocks.unit, basis, curve, fine), fine]))
+    least = levels[:, 2:].max() - _DEEPEST
+    levels = np.maximum(levels, least)
+    others = np.vstack([busier_levels(rings, quiet), levels_across_colours(blocks, rings, quiet)])
+    others = np.maximum(others, least) - levels[:, 2:]
+    middle = levels[0, 3:6].mean()
+    means = blocks.means.mean(axis=0)
+    contrast = np.ptp(np.sort(means[rings.among])[len(rings.among) * np.array([1, 9]) // 10])
+    strengths = np.log(curve.at(means))
+    scale = strengths[quiet.blocks[0]].mean()
+    signs = [
+        (levels - middle).ravel(),
+        others[:, 0].ravel(),
+        (others[:, 1:, :4].sum(axis=1) / 2).ravel() if len(basis) > 1 else [],
+        texture_signs(blocks, rings, quiet),
+        np.log([contrast / np.exp(middle) + 0.2, len(rings.among) / blocks.overlap]),
+        [strengths[rings.among].mean() - scale, strengths[rings.among].std()],
+    ]
+    curve = Curve(curve.knots, curve.strengths / np.exp(scale))
+    return Reading(curve, levels + scale, rings.skew(quiet), np.concatenate(signs))
 
 
 def _fit_curve(blocks: Blocks, basis: np.ndarray) -> Curve:
@@ -114,6 +148,8 @@ def _fit_curve(blocks: Blocks, basis: np.ndarray) -> Curve:
         fitted = np.linalg.solve(weighted @ shares + stiffness, weighted @ readings)
         above = np.maximum(readings - shares @ fitted, 0)
         weights = 1 / doubts / (1 + above**2 / (doubts + 0.01))
+    if len(basis) > 1:
+        fitted = _CURVE_TRUST * fitted + np.linspace(0, -_USUAL_FALL, KNOTS)
     # Small print and the like are dark, even and busy, and would pass for noise in the shadows.
     typical = np.sort(np.interp(means[rings.among], knots, fitted))[len(rings.among) // 5]
     return Curve(knots, np.minimum(np.exp(fitted - typical), _MOST_STRENGTH))
@@ -151,6 +187,6 @@ def _spread(levels: np.ndarray, skew: np.ndarray) -> np.ndarray:
     """Levels by ring as a table over the frequencies down and across."""
     frequencies = np.linspace(0, 0.5, _STEPS + 1)
     radii = np.hypot.outer(frequencies, frequencies)
-    round_part = np.array([np.interp(radii, _FREQUENCIES, row) for row in np.log(levels)])
+    round_part = np.array([np.interp(radii, LEVEL_FREQUENCIES, row) for row in np.log(levels)])
     widen = interpolation(2 * SIDE * frequencies, SIDE)
     return np.exp(round_part + widen @ skew @ widen.T)

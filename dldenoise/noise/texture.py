@@ -1,8 +1,7 @@
-"""Tell whether a picture's quietest blocks hold noise or texture.
+"""Signs of whether a picture's quietest blocks hold noise or texture.
 
-Correlated noise looks like texture, and some pictures have no flat place at all. Five signs tell
-them apart. Their weights were fitted on `benchmarks.simulator`'s noise over the tuning images, for
-the best PSNR while clean pictures stay as they are.
+Correlated noise looks like texture, and some pictures have no flat place at all. No one sign tells
+them apart, so `calibration` weighs them together.
 """
 
 import numpy as np
@@ -10,16 +9,49 @@ import numpy as np
 from dldenoise.noise.blocks import ACROSS, BASIS, DOWN, NOTHING, ORDER, Blocks, median
 from dldenoise.noise.rings import RING, Quiet, Rings
 
-_WEIGHTS = np.array([2.6, 3.25, -1.5, 1.1, 0.28])
-_THRESHOLD = 2.6
-_LOW, _BROAD = np.isin(RING, (1, 2)), np.isin(RING, (1, 2, 3))
+_LOW, _HIGH, _BROAD = (np.isin(RING, rings) for rings in ((1, 2), (3, 4), (1, 2, 3)))
 _ON_AXIS = (DOWN == 0) | (ACROSS == 0)
 # A block this many times over the rest holds a star or a hot pixel, not the ground under them.
 _SPIKE = 7.5
 
 
-def texture_excess(blocks: Blocks, rings: Rings, quiet: Quiet) -> float:
-    """The logarithm of how many times too high the coarse rings read. Pure noise gives 0."""
+def busier_levels(rings: Rings, quiet: Quiet) -> np.ndarray:
+    """Each ring's typical logarithmic strength in the next quietest blocks, and in middling ones.
+
+    Noise is as strong there as in the quietest. Texture is stronger.
+    """
+    ranked = rings.among[np.argsort(quiet.around[rings.among], kind="stable")]
+    tenth = len(ranked) / 10
+    groups = (
+        ranked[int(first * tenth) : int(last * tenth) + 1] for first, last in ((1, 3), (3, 7))
+    )
+    middles = [np.sort(rings.powers[..., group])[..., len(group) // 2] for group in groups]
+    return np.log(middles) / 2
+
+
+def levels_across_colours(blocks: Blocks, rings: Rings, quiet: Quiet) -> np.ndarray:
+    """Each ring's logarithmic strength in the quiet blocks of a typical colour, and a noisy one.
+
+    A camera's noise depends on the colour, so the quietest blocks of all understate the rest.
+    """
+    means = blocks.means / np.sqrt(quiet.variances.max())
+    tints = np.diff(means, axis=0) if len(means) > 1 else means[[0, 0]]
+    keys = [means.sum(axis=0), *tints, means.sum(axis=0), quiet.around]
+    # Halving four times gives 16 groups of equal size. The last key puts their quietest first.
+    count = len(rings.among)
+    groups = rings.among[np.linspace(0, count - 1, count + -count % 16, dtype=int)]
+    for split, key in enumerate(keys):
+        groups = groups.reshape(2**split, -1)
+        # Rounding keeps equal colours equal in any units.
+        order = np.argsort(key[groups].round(6), kind="stable")
+        groups = np.take_along_axis(groups, order, axis=1)
+    powers = rings.powers[..., groups[:, : groups.shape[1] // 5 + 1]]
+    levels = np.sort(np.log(powers).mean(axis=-1) / 2)
+    return np.array([levels[..., 4:10].mean(axis=-1), levels[..., 9:14].mean(axis=-1)])
+
+
+def texture_signs(blocks: Blocks, rings: Rings, quiet: Quiet) -> list[float]:
+    """How the quietest blocks differ from even Gaussian noise."""
     # Chosen by their neighbours alone, so that their own coefficients are a fair sample.
     count = max(len(rings.among) // 16, int(40 * blocks.overlap**0.5))
     chosen = rings.among[np.argsort(quiet.around[rings.among], kind="stable")[:count]]
@@ -27,29 +59,40 @@ def texture_excess(blocks: Blocks, rings: Rings, quiet: Quiet) -> float:
     broad = powers[:, _BROAD].mean(axis=1)
     is_ground = broad <= _SPIKE * median(broad)
     chosen, powers = chosen[is_ground], powers[is_ground]
-    levels = np.log(quiet.variances) / 2
+    coefficients = blocks.coefficients[:, chosen].mean(axis=0)
     signs = [
-        _unevenness(powers),
+        _unevenness(powers[:, _LOW]),
+        _unevenness(powers[:, _HIGH]),
         # Edges, grain and print favour the axes or avoid them. Noise has no direction.
         abs(np.log(powers[:, _BROAD & _ON_AXIS].mean() / powers[:, _BROAD & ~_ON_AXIS].mean())),
-        _spikiness(blocks.coefficients[:, chosen].mean(axis=0)),
-        # Sensors add as much coarse noise to colour as to brightness. Textures are mostly grey.
-        np.clip(levels[0, 2] - levels[1:, 0].mean() if len(levels) > 1 else np.inf, -0.7, 1.85),
-        # Noise levels out toward low frequencies, and texture goes on rising.
-        levels[0, 1] - 2 * levels[0, 3] + levels[0, 5],
+        np.std(np.log(powers[:, _LOW].mean(axis=0))),
+        np.log(powers[:, _LOW].mean()),
+        # Sparse photons are uneven, yet noise: they are far spikier than texture.
+        _spikiness(coefficients * (ORDER > 1)),
+        _spikiness(coefficients * (ORDER > 4)),
     ]
-    return float(np.logaddexp(0, 4 * (_WEIGHTS @ signs - _THRESHOLD)) / 4)
+    if len(blocks.means) > 1:
+        signs.append(_colour_lockstep(blocks.coefficients[:, chosen][..., _BROAD]))
+    return signs
+
+
+def _colour_lockstep(coefficients: np.ndarray) -> float:
+    """How closely colour follows brightness within a block, as it does across a shaded surface."""
+    brightness = coefficients.mean(axis=0)
+    tints = coefficients - brightness
+    shared = np.sum(np.sum(tints * brightness, axis=-1) ** 2, axis=0)
+    powers = np.sum(tints**2, axis=(0, 2)) * np.sum(brightness**2, axis=-1)
+    return np.log(np.mean(shared / (powers + NOTHING**2)) + 0.02)
 
 
 def _unevenness(powers: np.ndarray) -> float:
     """How much more the blocks differ in power than chance would have it."""
     # The logarithm of a chi-square with n degrees of freedom has a variance near 2 / (n − 1).
-    by_chance = np.sqrt(2 / (_LOW.sum() - 1))
-    return np.log(np.log(powers[:, _LOW].mean(axis=1) + 1e-3).std() / by_chance + 1e-3)
+    by_chance = np.sqrt(2 / (powers.shape[1] - 1))
+    return np.log(np.log(powers.mean(axis=1) + 1e-3).std() / by_chance + 0.1)
 
 
 def _spikiness(coefficients: np.ndarray) -> float:
-    """How far the pixels' kurtosis is from a Gaussian's. Sparse photons are uneven, yet noise."""
-    squares = ((coefficients * (ORDER > 1)) @ BASIS) ** 2 + NOTHING
-    kurtosis = np.mean((squares / squares.mean(axis=1, keepdims=True)) ** 2)
-    return abs(np.log(kurtosis / 2.9))
+    """The logarithm of the pixels' kurtosis over a Gaussian's."""
+    squares = (coefficients @ BASIS) ** 2 + NOTHING
+    return np.log(np.mean((squares / squares.mean(axis=1, keepdims=True)) ** 2) / 3)
