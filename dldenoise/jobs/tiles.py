@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from dldenoise.denoising.layout import Source
-from dldenoise.denoising.pipeline import denoise_tile
+from dldenoise.denoising.pipeline import denoise_tile, map_tiles
 from dldenoise.denoising.planning import Plan
 from dldenoise.denoising.tiles import Tile
 from dldenoise.files.picture import Picture
@@ -17,7 +17,6 @@ from dldenoise.jobs.outcome import Scores
 from dldenoise.jobs.progress import Progress, scaled
 from dldenoise.jobs.scoring import Range, Score, range_of
 from dldenoise.jobs.subjects import Subject
-from dldenoise.kernels.threads import map_blocks, thread_count, use_threads
 
 
 @dataclass(frozen=True)
@@ -88,17 +87,12 @@ class Runner:
         self, work: TileWork, subject: Subject, most_at_once: int, progress: Progress
     ) -> list[Tally]:
         """Each tile's tally, in the plan's order. A process may hold `most_at_once` tiles."""
-        tiles, threads = work.plan.tiles, thread_count()
-        # Tiles side by side leave no thread idle, but only if there are enough to come out even.
-        most = max(1, min(most_at_once, len(tiles) // 4))
-        at_once = max(count for count in range(1, min(most, threads) + 1) if threads % count == 0)
 
         def run_tile(tile: Tile) -> Tally:
-            with use_threads(threads // at_once), scaled(progress, 1 / len(tiles)) as advance:
+            with scaled(progress, 1 / len(work.plan.tiles)) as advance:
                 return work.run(tile, subject, advance)
 
-        with use_threads(at_once):
-            return map_blocks(run_tile, tiles)
+        return map_tiles(run_tile, work.plan, most_at_once)
 
     def assemble(self, assembly: Assembly, picture: Picture) -> None:
         assembly.run(picture)
