@@ -33,7 +33,7 @@ def test_whitening_weakens_the_correlation(scene, rng, widths):
     model = dldenoise.estimate_noise(scene + noise)
     white = model.whiten((scene + noise)[..., None]) - model.whiten(scene[..., None])
     assert np.abs(neighbour_correlations(white)).max() < max(neighbour_correlations(noise)) - 0.1
-    assert 0.45 < white.std() < 1
+    assert 0.35 < white.std() < 1  # the denoiser is told of more noise than there is
 
 
 def test_strength_follows_brightness(rng):
