@@ -11,8 +11,9 @@ from dldenoise.denoising.frames import Frames
 from dldenoise.denoising.inpainting import EFFORTS, fill_missing
 from dldenoise.denoising.ksvd import denoise_patches
 from dldenoise.denoising.layout import Region, Source
-from dldenoise.denoising.planning import Part, Plan, open_reader
+from dldenoise.denoising.planning import Plan, open_reader
 from dldenoise.denoising.points import restore_glow, take_points
+from dldenoise.denoising.presets import Method
 from dldenoise.denoising.refinement import refine
 from dldenoise.denoising.tiles import Tile
 from dldenoise.denoising.working import WorkingSpace, as_planar, bands, whiten
@@ -83,11 +84,12 @@ def denoise_tile(
 
     with use_threads():
         space, settings = part.space, plan.settings
+        method = part.method if len(block.pixels) > 1 else part.lone_method
         frames = Frames.of(block, space.noise.sigmas, settings.chosen_patch_size, part.typical)
         steps, group_steps = EFFORTS[settings.quality]
-        fill_missing(frames, space, part.atoms, part.method, steps, group_steps * settings.refine)
+        fill_missing(frames, space, part.atoms, method, steps, group_steps * settings.refine)
         noisy = space.enter(whiten(space.noise, frames), frames.blank, settings.seed)
-        guide, final = _denoise_white(noisy, part, progress)
+        guide, final = _denoise_white(noisy, part.atoms, method, progress)
 
         def finish(components: np.ndarray) -> np.ndarray:
             result = _leave(components, frames, space, core, strength, target)
@@ -100,16 +102,13 @@ def denoise_tile(
 
 
 def _denoise_white(
-    noisy: np.ndarray, part: Part, progress: Progress
+    noisy: np.ndarray, atoms: np.ndarray, method: Method, progress: Progress
 ) -> tuple[np.ndarray, np.ndarray]:
     """The K-SVD result and the final one."""
-    method = part.method
     stages = 1 + (len(method.schedule.rounds) if method.schedule else 0)
     points, guide = take_points(noisy), np.empty_like(noisy)
     for index in range(noisy.shape[1]):
-        guide[:, index] = denoise_patches(
-            noisy[:, index], part.atoms, method.ksvd, method.patch_step
-        )
+        guide[:, index] = denoise_patches(noisy[:, index], atoms, method.ksvd, method.patch_step)
         progress(1 / stages / noisy.shape[1])
     final = guide
     if method.schedule is not None:

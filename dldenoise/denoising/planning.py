@@ -51,6 +51,7 @@ class Part:
     noise: NoiseModel
     space: WorkingSpace
     method: Method
+    lone_method: Method  #: for a frame that has no other to borrow from
     atoms: np.ndarray  #: in the working space
     typical: np.ndarray  #: a value for each colour, which fills a tile where nothing is known
 
@@ -153,8 +154,10 @@ def _learn_part(scene: Measurement, settings: Settings) -> Part:
     white = map_blocks(partial(whiten, noise), samples)
     space = WorkingSpace.fit(noise, white, boost=max(settings.strength, 1))
     pixels = sum(math.prod(run.shape) for run in scene.runs)
+    choose = partial(choose_method, settings, space.level, len(space.basis), pixels)
+    lone_method = choose(is_stack=False)
     is_stack = any(len(run.frames) > 1 for run in scene.runs)
-    method = choose_method(settings, space.level, len(space.basis), pixels, is_stack)
+    method = choose(is_stack=True) if is_stack else lone_method
     start = None if settings.dictionary is None else space.to_components(settings.dictionary)
 
     def learn(ksvd: KsvdSettings) -> np.ndarray:
@@ -174,7 +177,7 @@ def _learn_part(scene: Measurement, settings: Settings) -> Part:
         white = map_blocks(partial(whiten, noise), samples)
         space = replace(space, scale=space.scale * noise_left([each.missing for each in samples]))
     typical = np.sort([frames.centre for frames in samples], axis=0)[len(samples) // 2]
-    return Part(scene.runs, scene.noise, space, method, learn(method.ksvd), typical)
+    return Part(scene.runs, scene.noise, space, method, lone_method, learn(method.ksvd), typical)
 
 
 def _as_windows(blocks: list[Block]) -> list[np.ndarray]:
