@@ -20,8 +20,9 @@ from dldenoise.noise.model import NoiseModel
 #: Past this many times the noise, float32 cannot tell a patch's energy from its error.
 _FLOAT32_RANGE = 500
 #: Values are rounded to this share of the noise. An image that is scaled or shifted then gives the
-#: same numbers, and so the same choices of atoms and matches.
-_GRAIN = 2.0**-12
+#: same numbers, and so the same choices of atoms and matches. The nudge moves the turning point
+#: off one half, which round numbers would hit exactly.
+_GRAIN, _NUDGE = 2.0**-9, math.pi / 1000
 _TYPICAL_CONTRAST = 50
 _FIT_SAMPLES = 8000
 _BAND_PIXELS, _LEAST_BAND_ROWS = 2**16, 64
@@ -92,6 +93,7 @@ def whiten(noise: NoiseModel, frames: Frames) -> np.ndarray:
     def whiten_band(band: tuple[int, slice]) -> np.ndarray:
         white = np.moveaxis(noise.whiten(as_planar(frames.pixels[band])), -1, 0) - offset
         white /= _GRAIN
+        white += _NUDGE
         np.rint(white, out=white)
         white *= _GRAIN
         is_narrow = max(white.max(), -white.min()) < _FLOAT32_RANGE

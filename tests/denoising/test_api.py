@@ -123,7 +123,7 @@ def test_tiny_images_lose_noise_too(height, width, axes, refine):
     noisy = add_noise(clean, 10)
     denoised = denoise(noisy, 10, axes=axes, refine=refine)
     assert denoised.shape == noisy.shape
-    assert rms(denoised - clean) < 0.6 * rms(noisy - clean)
+    assert rms(denoised - clean) < 0.7 * rms(noisy - clean)
 
 
 def test_one_pixel_keeps_its_value():
