@@ -1,6 +1,7 @@
 """Measure a picture's noise and choose its model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ _POISSON_EVIDENCE = 25
 # correlated noise. Less means that even the finest detail is texture.
 _PLAIN = (0.6, 1.15)
 LEAST_BLOCKS = 40
+
+_Measure = Callable[..., tuple[Curve, np.ndarray]]
 
 
 class _Colour(NamedTuple):
@@ -67,7 +70,8 @@ def measure_noise(
     has_spectrum = (is_shared or is_tilted) and blocks.usable.any(axis=0).sum() >= LEAST_BLOCKS
     if kind == "auto" and not has_spectrum:
         return plain
-    correlated = _correlated_model(windows, blocks, colours, plain, is_shared)
+    measure = partial(measure_spectra, may_be_clean=kind == "auto")
+    correlated = _correlated_model(measure, windows, blocks, colours, plain, is_shared)
     excess = np.max(correlated.sigmas / divisors(plain.sigmas))
     is_plain = kind == "auto" and not is_shared and _PLAIN[0] < excess < _PLAIN[1]
     return plain if is_plain else correlated
@@ -140,6 +144,7 @@ def _colours_share_noise(blocks: Blocks, colours: Sequence[_Colour]) -> bool:
 
 
 def _correlated_model(
+    measure: _Measure,
     windows: Sequence[np.ndarray],
     blocks: Blocks,
     colours: Sequence[_Colour],
@@ -150,11 +155,11 @@ def _correlated_model(
     are_alike = not is_poisson and plain.sigmas.max() < 1.5 * plain.sigmas.min()
     is_photo = is_shared or (len(colours) == 3 and are_alike and not _is_grey(blocks))
     if is_photo:
-        curve, spectra = measure_spectra(windows, blocks, OPPONENT)
+        curve, spectra = measure(windows, blocks, OPPONENT)
         curves, basis, bounds = [curve] * 3, OPPONENT, find_bounds(windows, plain.bounds)
     else:
         alone = [
-            _measure_alone(windows, blocks, index, colour, is_poisson)
+            _measure_alone(measure, windows, blocks, index, colour, is_poisson)
             for index, colour in enumerate(colours)
         ]
         curves, basis, bounds = [each[0] for each in alone], np.eye(len(colours)), plain.bounds
@@ -169,7 +174,12 @@ def _correlated_model(
 
 
 def _measure_alone(
-    windows: Sequence[np.ndarray], blocks: Blocks, index: int, colour: _Colour, is_poisson: bool
+    measure: _Measure,
+    windows: Sequence[np.ndarray],
+    blocks: Blocks,
+    index: int,
+    colour: _Colour,
+    is_poisson: bool,
 ) -> tuple[Curve, np.ndarray]:
     if not colour.floor.variance:
         return Curve(np.arange(KNOTS), np.ones(KNOTS)), np.zeros((1, 33, 33))
@@ -179,4 +189,4 @@ def _measure_alone(
         photons = np.maximum((knots - colour.line.offset) / colour.line.gain, 0) + 0.1
         curve = Curve(knots, np.sqrt(photons / photons.mean()))
     own = [window[..., index : index + 1] for window in windows]
-    return measure_spectra(own, blocks.take([index]), np.eye(1), curve)
+    return measure(own, blocks.take([index]), np.eye(1), curve)

@@ -28,6 +28,8 @@ _DEEPEST = 5
 # As the log-odds of texture rise through these, the noise is taken as read, then as too faint to
 # see in the picture's range of tones, and then as far fainter still.
 _ODDS, _FAINT, _FAINTER = (-0.5, 0.5, 2.5), 0.01, 1.5
+# Fewer blocks than this, about 44×44 pixels, always leave a doubt.
+_LEAST_JUDGED = 100
 # Texture fades toward the finest rings by more than these logarithms. What does not is noise.
 _FADING = (0.25, 0.45)
 # The filter's range, within a component and between them.
@@ -60,11 +62,14 @@ def measure_spectra(
     blocks: Blocks,
     basis: np.ndarray,
     curve: Curve | None = None,
+    *,
+    may_be_clean: bool,
 ) -> tuple[Curve, np.ndarray]:
     """The curve, unless it is known, and the spectra."""
     reading = read_spectra(windows, blocks, basis, curve)
     corrections, odds = judge_levels(reading.signs, len(basis))
-    corrections -= _texture_discount(reading, corrections, odds, blocks)
+    if may_be_clean:
+        corrections -= _texture_discount(reading, corrections, odds, blocks)
     levels = np.exp(reading.levels + corrections)
     levels = np.maximum(levels, _WEAKEST * levels.max(axis=1, keepdims=True))
     levels = np.maximum(levels, _WEAKEST_COMPONENT * levels.max())
@@ -80,7 +85,9 @@ def _texture_discount(
     reading: Reading, corrections: np.ndarray, odds: float, blocks: Blocks
 ) -> float:
     """As a logarithm. A doubtful picture is changed too little to see, since it may be clean."""
-    means = blocks.means[:, blocks.usable.any(axis=0)].ravel()
+    usable = blocks.means[:, blocks.usable.any(axis=0)]
+    means = usable.ravel()
+    odds = odds if usable.shape[1] >= _LEAST_JUDGED else max(odds, _ODDS[1])
     if odds <= _ODDS[0] or not len(means):
         return 0.0
     powers = np.exp(2 * (reading.levels + corrections)) @ LEVEL_SHARES

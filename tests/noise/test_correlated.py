@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import fft, ndimage
+from skimage import data
 
 import dldenoise
 from benchmarks.common import psnr
 from benchmarks.simulator import photograph, random_camera
+from dldenoise.noise.cosines import from_cosines, to_cosines
 from dldenoise.noise.estimation import measure_noise
 
 
@@ -90,3 +92,21 @@ def test_smeared_photon_noise_keeps_its_intensities(scene, rng):
     assert dldenoise.estimate_noise(noisy).name == "correlated"
     assert np.std(result - clean) < np.std(noisy - clean) / 2
     assert result.mean() == pytest.approx(noisy.mean(), rel=0.01)
+
+
+def test_asking_for_the_model_overrides_the_doubt_about_texture():
+    grass = data.grass()[:128, :128]
+    chosen, forced = (dldenoise.estimate_noise(grass, noise=k) for k in ("auto", "correlated"))
+    assert chosen.sigma < 2.5 < forced.sigma
+
+
+def test_a_scrap_of_texture_is_left_alone():
+    grass = data.grass()[:32, :32]
+    assert psnr(grass, dldenoise.denoise(grass, dtype="f4")) >= 40
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 8), (12, 7)])
+def test_cosines_match_scipy(rng, shape):
+    plane = rng.normal(size=shape)
+    np.testing.assert_allclose(to_cosines(plane), fft.dctn(plane, norm="ortho"), atol=1e-12)
+    np.testing.assert_allclose(from_cosines(plane), fft.idctn(plane, norm="ortho"), atol=1e-12)
