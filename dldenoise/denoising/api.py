@@ -109,11 +109,10 @@ def denoise(
         dictionary=None if dictionary is None else _as_array(dictionary, "dictionary"),
         seed=seed,
     )
-    source = _as_source(image)
-    marks = None if mask is None else _as_array(mask, "mask")
+    source, letters, marks = _as_inputs(image, channel_axis, axes, mask)
     target = source.dtype if dtype is None else _output_type(dtype)
     with use_threads(threads):
-        plan = make_plan(source, _name_axes(source.shape, channel_axis, axes), settings, mask=marks)
+        plan = make_plan(source, letters, settings, mask=marks)
         if isinstance(source, np.ndarray):
             return _denoise_now(source, plan, marks, target, progress)
     from dldenoise.denoising.deferred import denoise_lazily
@@ -139,9 +138,7 @@ def estimate_noise(
         >>> round(estimate_noise(noisy).sigma)
         5
     """
-    source = _as_source(image)
-    marks = None if mask is None else _as_array(mask, "mask")
-    letters = _name_axes(source.shape, channel_axis, axes)
+    source, letters, marks = _as_inputs(image, channel_axis, axes, mask)
     return next(measure_parts(source, letters, Settings(noise=noise), mask=marks)).noise
 
 
@@ -162,9 +159,21 @@ def _denoise_now(
     return result
 
 
-def _as_source(image: Any) -> Any:
+def _as_inputs(
+    image: Any, channel_axis: int | None, axes: str | None, mask: ArrayLike | None
+) -> tuple[Any, str, np.ndarray | None]:
+    """The image as a NumPy or Dask array, the letters of its axes, and the mask."""
+    if isinstance(image, np.ndarray) and np.any(getattr(image, "mask", False)):
+        raise InputError(
+            "a masked array is ambiguous: give image.data with mask=image.mask to fill its gaps "
+            "in, or fill them with NaN to leave them out"
+        )
     is_lazy = type(image).__module__.startswith("dask.array")
-    return image if is_lazy else _as_array(image, "image")
+    source = image if is_lazy else _as_array(image, "image")
+    if np.isnan(source.shape).any():
+        raise InputError("the Dask array's shape is unknown: call its compute_chunk_sizes() first")
+    marks = None if mask is None else _as_array(mask, "mask")
+    return source, _name_axes(source.shape, channel_axis, axes), marks
 
 
 def _as_array(values: ArrayLike, name: str) -> np.ndarray:

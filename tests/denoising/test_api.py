@@ -172,6 +172,7 @@ def test_a_bad_option_is_named(options, words):
         (np.zeros((9, 9), complex), {}, "not complex128"),
         (np.zeros((9, 9), bool), {}, "not bool"),
         ([[1, 2], [3]], {}, "not a regular array"),
+        (np.ma.masked_equal(np.eye(9), 1), {}, "mask=image.mask"),
         ("photo.png", {}, "must hold integers or real numbers"),
         (np.zeros((9, 9)), {"mask": np.zeros((9, 8))}, "mask of shape"),
     ],

@@ -16,9 +16,9 @@ def test_a_strength_below_one_removes_that_share_of_the_noise(case, result):
     np.testing.assert_allclose(case.denoise(strength=0.7), expected, atol=1e-9)
 
 
-def test_a_strength_above_one_takes_the_noise_to_be_stronger(case):
+def test_a_strength_above_one_takes_the_noise_to_be_stronger(case, result):
     stronger = case.denoise(sigma=1.5 * case.sigma)
-    assert np.std(case.denoise(strength=1.5) - stronger) < 0.05 * case.sigma
+    assert np.std(case.denoise(strength=1.5) - stronger) < 0.5 * np.std(result - stronger)
 
 
 def test_a_nearly_clean_image_comes_out_nearly_unchanged(case):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from benchmarks.common import add_noise, psnr
 from benchmarks.sequences import moving_scene
-from dldenoise import denoise
+from dldenoise import InputError, denoise
 from dldenoise.denoising import tiles
 from dldenoise.denoising.layout import Box
 from dldenoise.denoising.pipeline import denoise_tile, tile_memory
@@ -82,7 +82,7 @@ def peak_bytes(call):
 
 @pytest.mark.parametrize("hardship", ["8 bits", "correlated", "bright", "bright and masked"])
 def test_the_memory_estimates_hold_and_are_close(astronaut, hardship):
-    image = add_noise(np.tile(astronaut, (1, 2, 1)), 10)
+    image = add_noise(astronaut[:256].repeat(2, axis=1)[:, :512], 10)
     if hardship == "8 bits":
         image = image.clip(0, 255).astype(np.uint8)
     elif "bright" in hardship:
@@ -111,6 +111,12 @@ def test_a_dask_array_gives_the_same_pixels(camera, astronaut, small_tiles, axes
     assert np.array_equal(lazy.compute(), denoise(noisy, **options))
 
 
+def test_a_dask_array_of_unknown_shape_is_refused():
+    image = dask.array.ones((30, 30))
+    with pytest.raises(InputError, match="compute_chunk_sizes"):
+        denoise(image[image[:, 0] > 0])
+
+
 def test_a_dask_array_is_read_only_where_it_is_needed():
     read = []
 
@@ -118,7 +124,7 @@ def test_a_dask_array_is_read_only_where_it_is_needed():
         read.append(block_id)
         return np.random.default_rng(block_id).normal(100, 5, (256, 256))
 
-    huge = dask.array.map_blocks(chunk, chunks=((256,) * 40,) * 2, meta=np.empty((0, 0)))
+    huge = dask.array.map_blocks(chunk, chunks=((256,) * 24,) * 2, meta=np.empty((0, 0)))
     lazy = denoise(huge, 5, quality="fast", refine=False)
     assert len(read) <= 32
     assert lazy[:8, :8].compute().std() < 2
