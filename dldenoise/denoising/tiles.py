@@ -15,7 +15,7 @@ UNIT = 256
 #: Pixels of context that the denoiser gets on each side of a tile, besides the noise model's.
 HALO = 12
 #: A tile and its context hold no more than this, unless the smallest area and depth do.
-_MOST_SAMPLES = 1_800_000
+_MOST_SAMPLES = 1_650_000
 #: Heights and widths. Wide tiles suit files that are stored by rows.
 _AREAS = (
     (1024, 1024), (768, 1024), (512, 1024), (512, 768), (512, 512),
