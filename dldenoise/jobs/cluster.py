@@ -122,7 +122,9 @@ def _connect(address: str, own_workers: int) -> Iterator[Client]:
 
 async def _stop_workers(local: LocalCluster) -> None:
     """At once. Dask would wait for their tasks, and Ctrl-C for Dask."""
-    stopping = (nanny.close(timeout=_STOP_SECONDS) for nanny in local.workers.values())
+    for nanny in local.workers.values():
+        nanny.close_gracefully()  # so that it starts no other worker
+    stopping = (nanny.kill(timeout=_STOP_SECONDS) for nanny in local.workers.values())
     await asyncio.gather(*stopping, return_exceptions=True)
 
 
