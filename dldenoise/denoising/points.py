@@ -2,7 +2,7 @@
 
 A point has no like among its neighbours, so any denoiser shrinks it. Around each one that stands
 well clear of the noise, the part of the residual that has a point's shape is put back. That is a
-few numbers a point, so the noise that returns with them does not show.
+few numbers a point, so little noise returns with them.
 """
 
 import itertools
@@ -26,6 +26,8 @@ _RINGS = ((3, 3.8, 1.4), (6, 6.5, 6.0))
 _BAND_PIXELS = 2**16
 #: A transient differs by this much from all that lies within a few pixels' drift in other frames.
 _LEAST_CHANGE, _DRIFT = 0.6, 4
+#: Where more than this share of the pixels is new, it is motion, and only noise would come back.
+_MOST_CROWD, _CROWD_RADIUS = 0.04, 32
 _GLOW_RADIUS, _GLOW_SIGMAS = 24, 1
 #: A spike stands this many times further from its eight neighbours than they do from each other.
 _SPIKE_RATIO = 5
@@ -50,7 +52,9 @@ class Points(NamedTuple):
             )
             above = own - local(np.maximum, np.maximum(*others), _DRIFT // 2)
             below = local(np.minimum, np.minimum(*others), _DRIFT // 2) - own
-            rows, columns = np.nonzero(np.maximum(above, below).max(axis=0) > _LEAST_CHANGE)
+            is_new = np.maximum(above, below).max(axis=0) > _LEAST_CHANGE
+            is_rare = local_mean(is_new.astype(np.float32), _CROWD_RADIUS // 2) < _MOST_CROWD
+            rows, columns = np.nonzero(is_new & is_rare)
             self.is_peak[frame, 2 * rows, 2 * columns] = True
 
         map_blocks(mark, range(last + 1) if last else [])

@@ -71,6 +71,14 @@ def test_frames_too_far_apart_to_help_share_a_model_and_lose_nothing(camera):
     assert psnr(clean, denoise(noisy, 15)) > psnr(clean, one_by_one) - 0.05
 
 
+def test_motion_that_is_too_fast_to_follow_is_not_taken_for_flashes(camera, monkeypatch):
+    monkeypatch.setattr(scenes, "_can_lend", lambda *_: True)
+    clean = moving_scene(camera[60:300, 100:400, None] * 1.0, 3, 96, speed=20)[..., 0]
+    noisy = add_noise(clean, 25)
+    one_by_one = np.stack([denoise(frame, 25) for frame in noisy])
+    assert psnr(clean, denoise(noisy, 25)) > psnr(clean, one_by_one) - 0.4
+
+
 @pytest.mark.parametrize("photons", [0.05, 1, 100])
 def test_noise_alone_does_not_cut_a_sequence(rng, photons):
     frames = rng.poisson(photons, (30, 96, 96))
