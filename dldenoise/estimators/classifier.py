@@ -51,8 +51,8 @@ class DictionaryClassifier(ClassifierMixin, BaseEstimator):
         The paper's λ, η and β: by default 0.01 (0.1 with `paper`), 0.01 and η / 10.
     cross_validate : bool
         Choose λ and η, unless they are given, by 3-fold cross-validation.
-    init_iter : int
-        Iterations of the K-SVD start.
+    init_iter : int, optional
+        Iterations of the K-SVD start: by default 10, or 2 for "idl" with `paper`.
     max_iter : int
         The most iterations of the method.
     tol : float
@@ -92,7 +92,7 @@ class DictionaryClassifier(ClassifierMixin, BaseEstimator):
         label_weight: float | None = None,
         ridge: float | None = None,
         cross_validate: bool = Options.cross_validate,
-        init_iter: int = Options.start_iterations,
+        init_iter: int | None = None,
         max_iter: int = Options.iterations,
         tol: float = Options.tolerance,
         random_state: Any = None,

@@ -14,9 +14,11 @@ from dldenoise.estimators.options import (
     INCOHERENCE,
     LABEL_WEIGHT,
     MOST_ATOMS,
+    PAPER_IDL_START_ITERATIONS,
     PAPER_INCOHERENCE,
     PCA,
     RIDGE_PER_LABEL_WEIGHT,
+    START_ITERATIONS,
     Options,
 )
 from dldenoise.estimators.selection import Design, choose_design, choose_weights
@@ -95,6 +97,8 @@ def _usual_atoms(samples: int, classes: int, options: Options) -> int:
 def _recipe(options: Options, design: Design, atoms: int, components: int) -> Recipe:
     usual = PAPER_INCOHERENCE if options.paper else INCOHERENCE
     label_weight = float(options.label_weight or LABEL_WEIGHT)
+    is_paper_idl = options.paper and options.method == "idl"
+    usual_start = PAPER_IDL_START_ITERATIONS if is_paper_idl else START_ITERATIONS
     return Recipe(
         method=options.method,
         paper=bool(options.paper),
@@ -106,7 +110,7 @@ def _recipe(options: Options, design: Design, atoms: int, components: int) -> Re
         ridge=RIDGE_PER_LABEL_WEIGHT * label_weight
         if options.ridge is None
         else float(options.ridge),
-        start_iterations=options.start_iterations,
+        start_iterations=options.start_iterations or usual_start,
         iterations=options.iterations,
         tolerance=options.tolerance,
         seed=options.seed,

@@ -12,6 +12,8 @@ FEATURES = ("fine-edges", "coarse-edges", "contrast", "roots", "plain", "standar
 INCOHERENCE, PAPER_INCOHERENCE, LABEL_WEIGHT = 0.01, 0.1, 0.01
 RIDGE_PER_LABEL_WEIGHT = 0.1  # the paper's γ
 PAPER_SPARSITY, PCA = 16, 504
+# The paper leaves the start's length open. Its method validates better after a short one.
+START_ITERATIONS, PAPER_IDL_START_ITERATIONS = 10, 2
 MOST_ATOMS = int(WHOLE_RANGES["atoms"][1])
 # Samples have unit length, so beyond these a weight silences the other terms in float32.
 _LEAST_LABEL_WEIGHT, _MOST_WEIGHT = 1e-12, 1e6
@@ -32,7 +34,7 @@ class Options:
     label_weight: float | None = None
     ridge: float | None = None
     cross_validate: bool = False
-    start_iterations: int = 10
+    start_iterations: int | None = None
     iterations: int = 10
     tolerance: float = 1e-3
     seed: int = 0
@@ -57,7 +59,8 @@ class Options:
                     raise OptionError(
                         f"{name} must be from {least} to {_MOST_WEIGHT:g}, not {value}"
                     )
-        check_whole("start_iterations", self.start_iterations, 1)
+        if self.start_iterations is not None:
+            check_whole("start_iterations", self.start_iterations, 1)
         check_whole("iterations", self.iterations, 1)
         check_whole("seed", self.seed, 0)
         check_amount("tolerance", self.tolerance)

@@ -49,7 +49,9 @@ _MODEL_OPTIONS = (
     option("Weights", "--cross-validate", is_flag=True,
            help="Choose lambda and eta, unless given, on the training data."),
     option("Learning", "--start-iterations", type=int, metavar="N",
-           default=Options.start_iterations, help="Iterations of the K-SVD start."),
+           show_default=f"{defaults.START_ITERATIONS}; "
+                        f"{defaults.PAPER_IDL_START_ITERATIONS} for idl with --paper",
+           help="Iterations of the K-SVD start."),
     option("Learning", "--iterations", type=int, metavar="N", default=Options.iterations,
            help="The most iterations of the method."),
     option("Learning", "--tolerance", type=float, metavar="F", default=Options.tolerance,
