@@ -17,7 +17,7 @@ setup: $(VENV)/installed ## Install into .venv, with every extra and the develop
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[dev]"
 	touch $@
 
 $(PEERS)/installed: pyproject.toml benchmarks/requirements.txt
