@@ -66,11 +66,10 @@ def choose_method(
     atoms *= size**2
     # Few patches cannot train many atoms, and each iteration has a cost that grows with the atoms.
     side_share = min(math.sqrt(pixels) / _FULL_SIDE, 1)
+    share = side_share if settings.refine else min(2 * side_share, 1)
     # The pursuits pad the atoms to a multiple of 64, so others would cost as much as the next one.
-    wanted = atoms * side_share if settings.refine else atoms
-    atoms = min(max(round(wanted / 64) * 64, size**2), atoms)
-    if settings.refine:
-        iterations = max(round(iterations * math.sqrt(side_share)), _FEWEST_ITERATIONS)
+    atoms = min(max(round(atoms * share / 64) * 64, size**2), atoms)
+    iterations = max(round(iterations * math.sqrt(share)), _FEWEST_ITERATIONS)
     preset = KsvdSettings(
         patch_size=size,
         atoms=atoms,
