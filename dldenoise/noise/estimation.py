@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dldenoise.noise.blocks import Blocks, cut_blocks, median
+from dldenoise.noise.blocks import BASIS, NOTHING, ORDER, Blocks, cut_blocks, median
 from dldenoise.noise.clipping import Bounds, find_bounds, surviving_variance
 from dldenoise.noise.correlated import CorrelatedNoise
 from dldenoise.noise.levels import FINE, Floor, Survey, find_floor, read_by_brightness
@@ -22,6 +22,8 @@ _POISSON_EVIDENCE = 25
 # The spectrum may hold this many times a plain model's noise, and that model still stands. More is
 # correlated noise. Less means that even the finest detail is texture.
 _PLAIN = (0.6, 1.15)
+# Crowded stars look like correlated noise, but for being skewed toward the bright side.
+_STARRY = 1.2
 LEAST_BLOCKS = 40
 
 _Measure = Callable[..., tuple[Curve, np.ndarray]]
@@ -68,7 +70,7 @@ def measure_noise(
     is_shared = _colours_share_noise(blocks, colours)
     is_tilted |= is_poisson and any(each.is_tilted for each in colours)
     has_spectrum = (is_shared or is_tilted) and blocks.usable.any(axis=0).sum() >= LEAST_BLOCKS
-    if kind == "auto" and not has_spectrum:
+    if kind == "auto" and (not has_spectrum or _skewness(blocks) > _STARRY):
         return plain
     measure = partial(measure_spectra, may_be_clean=kind == "auto")
     correlated = _correlated_model(measure, windows, blocks, colours, plain, is_shared)
@@ -118,6 +120,14 @@ def _is_drawing(blocks: Blocks) -> bool:
     is_marked = blocks.ground < 1
     by_bare_ground = ~is_marked[:, blocks.neighbours].all(axis=1)
     return bool(np.mean(((blocks.ground > 0.25) | by_bare_ground)[is_marked]) > 0.8)
+
+
+def _skewness(blocks: Blocks) -> float:
+    """That of the pixels of a typical block, without its shading."""
+    coefficients = blocks.coefficients[blocks.usable]
+    pixels = (coefficients[:: len(coefficients) // 1000 + 1] * (ORDER > 1)) @ BASIS
+    pixels /= np.sqrt(np.mean(pixels**2, axis=1, keepdims=True) + NOTHING)
+    return median(np.mean(pixels**2 * pixels, axis=1))
 
 
 def _cut_colours(windows: Sequence[np.ndarray], bounds: Bounds) -> Blocks | None:
