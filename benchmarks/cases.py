@@ -253,5 +253,5 @@ def make_files(case: Case) -> int:
         if not Path(name).exists():
             pixels = SOURCES[name]()
             np.save(f"{name}.x.npy", pixels)
-            write_image(name, pixels)
+            write_image(name, pixels, "YXS" if pixels.shape[2:] == (4,) else None)
     return np.load(f"{case.source}.x.npy", mmap_mode="r").size
