@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dldenoise.noise.blocks import BASIS, NOTHING, ORDER, Blocks, cut_blocks, median
+from dldenoise.noise.blocks import Blocks, cut_blocks, median
 from dldenoise.noise.clipping import Bounds, find_bounds, surviving_variance
+from dldenoise.noise.contents import is_drawing, is_starry, sky_sigmas, stars_hide_noise
 from dldenoise.noise.correlated import CorrelatedNoise
 from dldenoise.noise.levels import FINE, Floor, Survey, find_floor, read_by_brightness
 from dldenoise.noise.model import NoiseModel, divisors
@@ -22,8 +23,6 @@ _POISSON_EVIDENCE = 25
 # The spectrum may hold this many times a plain model's noise, and that model still stands. More is
 # correlated noise. Less means that even the finest detail is texture.
 _PLAIN = (0.6, 1.15)
-# Crowded stars look like correlated noise, but for being skewed toward the bright side.
-_STARRY = 1.2
 LEAST_BLOCKS = 40
 
 _Measure = Callable[..., tuple[Curve, np.ndarray]]
@@ -58,7 +57,7 @@ def measure_noise(
     if kind == "white" or white.sigma == 0:
         return white
     is_tilted = any(each.floor.is_tilted for each in colours)
-    if kind == "auto" and is_tilted and _is_drawing(blocks):
+    if kind == "auto" and is_drawing(blocks, windows, is_tilted):
         return WhiteNoise(np.zeros(count), bounds)
 
     colours = [_with_line(each) if each.floor.variance else each for each in colours]
@@ -70,7 +69,11 @@ def measure_noise(
     is_shared = _colours_share_noise(blocks, colours)
     is_tilted |= is_poisson and any(each.is_tilted for each in colours)
     has_spectrum = (is_shared or is_tilted) and blocks.usable.any(axis=0).sum() >= LEAST_BLOCKS
-    if kind == "auto" and (not has_spectrum or _skewness(blocks) > _STARRY):
+    if kind == "auto" and not has_spectrum:
+        return plain
+    if kind == "auto" and is_starry(blocks):
+        if stars_hide_noise(blocks):
+            return WhiteNoise(np.minimum(white.levels, sky_sigmas(windows)), bounds)
         return plain
     measure = partial(measure_spectra, may_be_clean=kind == "auto")
     correlated = _correlated_model(measure, windows, blocks, colours, plain, is_shared)
@@ -113,21 +116,6 @@ def _poisson_model(colours: Sequence[_Colour], unit: float, bounds: Bounds) -> P
     lines = [Line(*line) for line in zip(gains, offsets, strict=True) if line[0]]
     lows, highs = zip(bounds, *(line.clipping(bounds) for line in lines), strict=True)
     return PoissonNoise(gains, offsets, means, (min(lows), max(highs)))
-
-
-def _is_drawing(blocks: Blocks) -> bool:
-    """Whether nearly every block is strokes on an even ground, as in text and diagrams."""
-    is_marked = blocks.ground < 1
-    by_bare_ground = ~is_marked[:, blocks.neighbours].all(axis=1)
-    return bool(np.mean(((blocks.ground > 0.25) | by_bare_ground)[is_marked]) > 0.8)
-
-
-def _skewness(blocks: Blocks) -> float:
-    """That of the pixels of a typical block, without its shading."""
-    coefficients = blocks.coefficients[blocks.usable]
-    pixels = (coefficients[:: len(coefficients) // 1000 + 1] * (ORDER > 1)) @ BASIS
-    pixels /= np.sqrt(np.mean(pixels**2, axis=1, keepdims=True) + NOTHING)
-    return median(np.mean(pixels**2 * pixels, axis=1))
 
 
 def _cut_colours(windows: Sequence[np.ndarray], bounds: Bounds) -> Blocks | None:

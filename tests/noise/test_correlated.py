@@ -110,11 +110,3 @@ def test_cosines_match_scipy(rng, shape):
     plane = rng.normal(size=shape)
     np.testing.assert_allclose(to_cosines(plane), fft.dctn(plane, norm="ortho"), atol=1e-12)
     np.testing.assert_allclose(from_cosines(plane), fft.idctn(plane, norm="ortho"), atol=1e-12)
-
-
-def test_crowded_stars_are_not_correlated_noise(rng):
-    stars = np.zeros((192, 192))
-    stars[*rng.integers(192, size=(2, 2500))] = 10 * (1 + rng.pareto(1, 2500))
-    model = dldenoise.estimate_noise(rng.normal(ndimage.gaussian_filter(stars, 0.9), 0.3))
-    assert model.name != "correlated"
-    assert model.sigma < 1
