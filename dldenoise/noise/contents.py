@@ -8,7 +8,9 @@ import numpy as np
 from dldenoise.noise.blocks import AREA, BASIS, NOTHING, ORDER, Blocks, median
 from dldenoise.noise.levels import FINE
 
-_FAINT, _LONE_SHARE, _LEAST_CHANCES = 0.25, 0.05, 10
+#: A drawing has under these shares of the lone pixels that noise would give by chance.
+_LONE_SHARE, _TILTED_LONE_SHARE = 0.25, 0.05
+_FAINT, _LEAST_CHANCES = 0.25, 10
 _STARRY_SKEWNESS = 1.2
 _FINEST, _LEAST_FLATNESS = ORDER >= 12, 0.6
 _DARK_SHARES = (0.002, 0.02)
@@ -23,21 +25,25 @@ def is_drawing(blocks: Blocks, windows: Sequence[np.ndarray], is_tilted: bool) -
     by_bare_ground = ~is_marked[:, blocks.neighbours].all(axis=1)
     if np.mean(((blocks.ground > 0.25) | by_bare_ground)[is_marked]) <= 0.8:
         return False
-    by_chance = np.sum(AREA * (1 - blocks.ground) * blocks.ground**8) / blocks.overlap
-    # Where the spectrum speaks for a drawing, its dots and full stops do not count against it.
-    lone = sum(_count_lone_pixels(window, _FAINT if is_tilted else 1) for window in windows)
-    return bool(lone < _LONE_SHARE * by_chance and (is_tilted or by_chance > _LEAST_CHANCES))
+    by_chance = float(np.sum(AREA * (1 - blocks.ground) * blocks.ground**8)) / blocks.overlap
+    if is_tilted:  # The spectrum speaks for a drawing, so its dots and full stops do not count.
+        return _count_lone_pixels(windows, _FAINT) < _TILTED_LONE_SHARE * by_chance
+    return by_chance > _LEAST_CHANCES and _count_lone_pixels(windows, 1) < _LONE_SHARE * by_chance
 
 
-def _count_lone_pixels(window: np.ndarray, most_contrast: float) -> int:
+def _count_lone_pixels(windows: Sequence[np.ndarray], most_contrast: float) -> int:
     """Those that differ, by up to a share of the range, from eight equal neighbours."""
-    height, width = (max(side - 2, 0) for side in window.shape[:2])
-    around = [window[y : y + height, x : x + width] for y, x in np.ndindex(3, 3)]
-    centre = around.pop(4)
-    is_even = np.all([each == around[0] for each in around[1:]], axis=0)
-    contrasts = np.abs(centre[is_even] / 2 - around[0][is_even] / 2)
-    half_range = np.fmax.reduce(window, axis=None) / 2 - np.fmin.reduce(window, axis=None) / 2
-    return np.count_nonzero((contrasts > 0) & (contrasts <= most_contrast * half_range))
+    count = 0
+    for window in windows:
+        halves = window / 2  # so that no difference overflows
+        height, width = (max(side - 2, 0) for side in window.shape[:2])
+        around = [halves[y : y + height, x : x + width] for y, x in np.ndindex(3, 3)]
+        centre = around.pop(4)
+        is_even = np.all([each == around[0] for each in around[1:]], axis=0)
+        contrasts = np.abs(centre[is_even] - around[0][is_even])
+        spread = np.fmax.reduce(halves, axis=None) - np.fmin.reduce(halves, axis=None)
+        count += int(np.count_nonzero((contrasts > 0) & (contrasts <= most_contrast * spread)))
+    return count
 
 
 def is_starry(blocks: Blocks) -> bool:
