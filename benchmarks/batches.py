@@ -24,7 +24,7 @@ from benchmarks.common import (
 )
 from benchmarks.inputs import compile_kernels, noisy_mosaic, run_files
 from dldenoise.denoising.planning import make_plan
-from dldenoise.denoising.settings import Settings
+from dldenoise.settings import Settings
 
 SIDE, ROWS, COLUMNS = 128, 10, 20
 BM3D = """

@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.common import add_noise, load_images, print_table, psnr, time_warm
 from dldenoise import denoise
 from dldenoise.denoising.planning import make_plan
-from dldenoise.denoising.settings import Settings
+from dldenoise.settings import Settings
 from dldenoise.sparse.coherence import coherence
 
 SIGMA = 25

@@ -22,8 +22,8 @@ from benchmarks.sequences import moving_scene
 from dldenoise.denoising import refinement, schedules
 from dldenoise.denoising.ksvd import denoise_patches
 from dldenoise.denoising.planning import make_plan
-from dldenoise.denoising.settings import Settings
 from dldenoise.kernels.threads import use_threads
+from dldenoise.settings import Settings
 
 SIGMAS = (25, 50, 12, 25, 35, 6, 18, 75)
 # The true noise over the stated one. Settings fitted to exact levels let too much of any excess by.

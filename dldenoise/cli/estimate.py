@@ -8,12 +8,12 @@ import click
 from dldenoise.cli.console import Console, printable
 from dldenoise.cli.options import FILE, Command, axes_option, noise_option, option, with_console
 from dldenoise.cli.wording import describe_models, noise_record
-from dldenoise.denoising.settings import Settings
 from dldenoise.errors import InputError, OptionError
 from dldenoise.jobs.failures import describe_failure
 from dldenoise.jobs.inputs import find_inputs
 from dldenoise.jobs.outputs import check_output
 from dldenoise.jobs.request import Request
+from dldenoise.settings import Settings
 
 
 @click.command(

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from dldenoise.cli.console import Console
-from dldenoise.denoising.settings import CHOICES, Settings
+from dldenoise.settings import CHOICES, Settings
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 

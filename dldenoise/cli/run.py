@@ -26,11 +26,11 @@ from dldenoise.cli.options import (
 )
 from dldenoise.cli.reporting import Reporter
 from dldenoise.cli.startup import quick_imports
-from dldenoise.denoising.settings import CHOICES, Settings
 from dldenoise.jobs.inputs import find_inputs
 from dldenoise.jobs.outcome import Outcome
 from dldenoise.jobs.outputs import make_jobs
 from dldenoise.jobs.request import DTYPES, Job, Request
+from dldenoise.settings import CHOICES, Settings
 
 _PRESET = "by --quality"
 

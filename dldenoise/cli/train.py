@@ -22,10 +22,10 @@ from dldenoise.cli.options import (
     with_console,
 )
 from dldenoise.cli.wording import count
-from dldenoise.denoising.settings import Settings, check_whole
 from dldenoise.errors import InputError, OptionError
 from dldenoise.jobs.failures import describe_failure
 from dldenoise.jobs.request import check_axes
+from dldenoise.settings import Settings, check_whole
 
 _PATCH_SIZE, _REDUNDANCY, _SPARSITY = 8, 4, 6
 _RECORDED = ("pursuit", "update", "duc", "iterations", "incoherence", "sigma", "seed")

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from dldenoise.denoising.pipeline import Progress, denoise_tile, map_tiles, tile_memory
 from dldenoise.denoising.planning import Plan, make_plan, measure_parts
-from dldenoise.denoising.settings import Settings
 from dldenoise.denoising.tiles import Tile
 from dldenoise.errors import InputError, OptionError
 from dldenoise.kernels.threads import use_threads
 from dldenoise.noise.model import NoiseModel
+from dldenoise.settings import Settings
 
 #: Further tiles run side by side only while they stay under this many bytes in all.
 _WORKING_BYTES = 2**30

@@ -14,7 +14,6 @@ from dldenoise.denoising.layout import Block, Box, Layout, Reader, Source, align
 from dldenoise.denoising.points import take_points
 from dldenoise.denoising.presets import Method, choose_method
 from dldenoise.denoising.scenes import find_scenes
-from dldenoise.denoising.settings import Settings
 from dldenoise.denoising.tiles import HALO, Tile, cut_run, sample_boxes
 from dldenoise.denoising.working import WorkingSpace, whiten
 from dldenoise.errors import InputError
@@ -22,6 +21,7 @@ from dldenoise.kernels.threads import map_blocks, use_threads
 from dldenoise.noise.clipping import Bounds
 from dldenoise.noise.estimation import measure_noise
 from dldenoise.noise.model import NoiseModel
+from dldenoise.settings import Settings
 
 #: The noise assumed, as a share of the contrast, in order to fill the holes of a clean picture.
 _TOKEN_NOISE = 0.1

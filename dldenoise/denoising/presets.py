@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from dldenoise.denoising.ksvd import KsvdSettings
 from dldenoise.denoising.schedules import Schedule, choose_schedule
-from dldenoise.denoising.settings import Settings
+from dldenoise.kernels.lanes import padded
+from dldenoise.settings import Settings
 
 
 class _Effort(NamedTuple):
@@ -34,6 +35,8 @@ _UNREFINED = {
 _FULL_SIDE, _FEWEST_ITERATIONS, _FEWEST_PATCHES = 512, 2, 1000
 #: Below this level a patch takes so many atoms that the guide is made from fewer patches.
 _FAINT_LEVEL = 8
+#: The pursuits pad the atoms to a multiple of this, so fewer would cost as much.
+_ATOM_STEP = 64
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,9 @@ def choose_method(
     # Few patches cannot train many atoms, and each iteration has a cost that grows with the atoms.
     side_share = min(math.sqrt(pixels) / _FULL_SIDE, 1)
     share = side_share if settings.refine else min(2 * side_share, 1)
-    # The pursuits pad the atoms to a multiple of 64, so others would cost as much as the next one.
-    atoms = min(max(round(atoms * share / 64) * 64, size**2), atoms)
+    # Atoms that do not span the patches lose detail, which only a guide in strong noise can afford.
+    spanned = size**2 * (1 if settings.refine and level >= _FAINT_LEVEL else colours)
+    atoms = max(round(atoms * share / _ATOM_STEP) * _ATOM_STEP, padded(spanned, _ATOM_STEP))
     iterations = max(round(iterations * math.sqrt(share)), _FEWEST_ITERATIONS)
     preset = KsvdSettings(
         patch_size=size,

@@ -13,7 +13,6 @@ from dldenoise.estimators.model import Model
 from dldenoise.estimators.options import (
     INCOHERENCE,
     LABEL_WEIGHT,
-    MOST_ATOMS,
     PAPER_IDL_START_ITERATIONS,
     PAPER_INCOHERENCE,
     PCA,
@@ -24,6 +23,7 @@ from dldenoise.estimators.options import (
 from dldenoise.estimators.selection import Design, choose_design, choose_weights
 from dldenoise.estimators.supervised import Recipe, fit_labelled
 from dldenoise.kernels.threads import use_threads
+from dldenoise.settings import MOST_ATOMS
 
 
 def fit_model(

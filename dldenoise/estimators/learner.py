@@ -10,12 +10,12 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dldenoise.denoising.settings import Settings, check_amount, check_choice, check_whole
 from dldenoise.errors import InputError, OptionError
 from dldenoise.kernels.threads import use_threads
+from dldenoise.settings import MOST_ATOMS, Settings, check_amount, check_choice, check_whole
 from dldenoise.sparse.codes import Codes, squared_errors
 from dldenoise.sparse.correlation import unit_rows
-from dldenoise.sparse.encode import MOST_ATOMS, checked_pursuit
+from dldenoise.sparse.encode import checked_pursuit
 from dldenoise.sparse.incoherent import choose_update
 from dldenoise.sparse.learning import Learned, learn
 from dldenoise.sparse.online import online_start

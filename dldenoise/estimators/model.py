@@ -17,10 +17,11 @@ from dldenoise.estimators.embedding import (
     image_shape,
 )
 from dldenoise.estimators.features import IMAGE_FEATURES, WORKING_PIXELS
-from dldenoise.estimators.options import FEATURES, MOST_ATOMS, RULES
+from dldenoise.estimators.options import FEATURES, RULES
 from dldenoise.estimators.supervised import Labelled
 from dldenoise.files.saved import SavedModel, load_model, save_model
 from dldenoise.kernels.threads import use_threads
+from dldenoise.settings import MOST_ATOMS
 from dldenoise.sparse.codes import cut
 
 _BLOCK_NUMBERS = 2**24

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from dldenoise.denoising.settings import WHOLE_RANGES, check_amount, check_choice, check_whole
 from dldenoise.errors import OptionError
+from dldenoise.settings import MOST_ATOMS, check_amount, check_choice, check_whole
 
 METHODS = ("idl", "dksvd", "ksvd")
 RULES = ("linear", "residual")
@@ -14,7 +14,6 @@ RIDGE_PER_LABEL_WEIGHT = 0.1  # the paper's γ
 PAPER_SPARSITY, PCA = 16, 504
 # The paper leaves the start's length open. Its method validates better after a short one.
 START_ITERATIONS, PAPER_IDL_START_ITERATIONS = 10, 2
-MOST_ATOMS = int(WHOLE_RANGES["atoms"][1])
 # Samples have unit length, so beyond these a weight silences the other terms in float32.
 _LEAST_LABEL_WEIGHT, _MOST_WEIGHT = 1e-12, 1e6
 

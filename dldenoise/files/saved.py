@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from dldenoise import __version__
-from dldenoise.denoising.settings import WHOLE_RANGES
 from dldenoise.errors import InputError, OutputError
 from dldenoise.files.atomic import atomic_path
+from dldenoise.settings import WHOLE_RANGES
 
 FORMAT_VERSION = 1
 LARGEST_SAVED_BYTES = 2 * 1024**3

@@ -7,7 +7,6 @@ import numpy as np
 
 from dldenoise.denoising.layout import Source
 from dldenoise.denoising.planning import measure_parts
-from dldenoise.denoising.settings import Settings
 from dldenoise.files.lazy import blocks, shape_of
 from dldenoise.files.picture import Series
 from dldenoise.files.writing import Sink
@@ -17,6 +16,7 @@ from dldenoise.jobs.request import Request
 from dldenoise.jobs.scoring import Truth, score, without
 from dldenoise.jobs.subjects import Subject
 from dldenoise.jobs.tiles import Runner, TileWork, stage_scores
+from dldenoise.settings import Settings
 
 _COPY_PIXELS = 10**6
 

@@ -8,7 +8,6 @@ import numpy as np
 from dldenoise.denoising.layout import Layout
 from dldenoise.denoising.pipeline import tile_memory
 from dldenoise.denoising.planning import Plan, plan_memory
-from dldenoise.denoising.settings import Settings
 from dldenoise.denoising.tiles import sample_boxes
 from dldenoise.errors import InputError
 from dldenoise.files.picture import Picture
@@ -17,6 +16,7 @@ from dldenoise.jobs.names import noisy_path
 from dldenoise.jobs.request import Job, Request
 from dldenoise.jobs.subjects import Opened, Subject
 from dldenoise.jobs.tiles import Runner
+from dldenoise.settings import Settings
 
 _MB = 10**6
 # Measured, with a margin. They are constants so that the least that works is the same every time.

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dldenoise.denoising.settings import Settings
 from dldenoise.errors import OptionError
 from dldenoise.plots.saving import check_figure_name
+from dldenoise.settings import Settings
 
 DTYPES = ("same", "uint16", "float32")
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from dldenoise.denoising.layout import Source
 from dldenoise.denoising.planning import Plan, make_plan
-from dldenoise.denoising.settings import Settings
 from dldenoise.files.lazy import Region, Sliceable
 from dldenoise.files.picture import Picture
 from dldenoise.files.reading import read_picture
 from dldenoise.jobs.request import Job, Request
 from dldenoise.jobs.scoring import Range, Truth, match_truths
 from dldenoise.jobs.views import facing, missing_pixels, orientation_notes, read_companion
+from dldenoise.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dldenoise.denoising.settings import Settings
 from dldenoise.errors import InputError
 from dldenoise.files.saved import describe_colours
 from dldenoise.jobs.inputs import Input, find_inputs
 from dldenoise.jobs.names import is_saved_noise, subject
+from dldenoise.settings import Settings
 from dldenoise.sparse.codes import squared_errors
 from dldenoise.sparse.incoherent import choose_update
 from dldenoise.sparse.learning import Learned, learn

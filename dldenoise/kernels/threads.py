@@ -73,17 +73,19 @@ def map_blocks(work: Callable[[Block], Result], blocks: Iterable[Block]) -> list
         finally:
             _abandoned.reset(token)
 
-    futures = [_shared().pool.submit(take_turns) for _ in range(helpers)]
-    try:
-        take_turns()
-        for future in futures:
-            if not future.cancel():
-                future.result()
-    except KeyboardInterrupt:
-        abandoned.set()
-        raise
-    finally:
-        wait([future for future in futures if not future.cancel()])
+    # Only the thread that limited BLAS can lift the limit, so this one holds it throughout.
+    with use_threads():
+        futures = [_shared().pool.submit(take_turns) for _ in range(helpers)]
+        try:
+            take_turns()
+            for future in futures:
+                if not future.cancel():
+                    future.result()
+        except KeyboardInterrupt:
+            abandoned.set()
+            raise
+        finally:
+            wait([future for future in futures if not future.cancel()])
     return results
 
 

@@ -9,7 +9,7 @@ from dldenoise.noise.blocks import AREA, BASIS, NOTHING, ORDER, Blocks, median
 from dldenoise.noise.levels import FINE
 
 #: A drawing has under these shares of the lone pixels that noise would give by chance.
-_LONE_SHARE, _TILTED_LONE_SHARE = 0.25, 0.05
+_LONE_SHARE, _FAINT_LONE_SHARE = 0.25, 0.05
 _FAINT, _LEAST_CHANCES = 0.25, 10
 _STARRY_SKEWNESS = 1.2
 _FINEST, _LEAST_FLATNESS = ORDER >= 12, 0.6
@@ -26,9 +26,12 @@ def is_drawing(blocks: Blocks, windows: Sequence[np.ndarray], is_tilted: bool) -
     if np.mean(((blocks.ground > 0.25) | by_bare_ground)[is_marked]) <= 0.8:
         return False
     by_chance = float(np.sum(AREA * (1 - blocks.ground) * blocks.ground**8)) / blocks.overlap
-    if is_tilted:  # The spectrum speaks for a drawing, so its dots and full stops do not count.
-        return _count_lone_pixels(windows, _FAINT) < _TILTED_LONE_SHARE * by_chance
-    return by_chance > _LEAST_CHANCES and _count_lone_pixels(windows, 1) < _LONE_SHARE * by_chance
+    if _count_lone_pixels(windows, _FAINT) >= _FAINT_LONE_SHARE * by_chance:
+        return False
+    # Where the spectrum speaks for a drawing, its dots and full stops do not count against it.
+    return is_tilted or (
+        by_chance > _LEAST_CHANCES and _count_lone_pixels(windows, 1) < _LONE_SHARE * by_chance
+    )
 
 
 def _count_lone_pixels(windows: Sequence[np.ndarray], most_contrast: float) -> int:

@@ -12,11 +12,9 @@ from scipy import sparse
 
 from dldenoise.errors import InputError, OptionError
 from dldenoise.kernels.threads import use_threads
+from dldenoise.settings import MOST_ATOMS
 from dldenoise.sparse.codes import Codes
 from dldenoise.sparse.pursuit import Pursuit
-
-#: The Gram matrix of this many atoms takes 1 GiB in float32.
-MOST_ATOMS = 16_384
 
 
 def sparse_encode(

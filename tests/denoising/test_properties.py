@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from dldenoise import DldenoiseError, denoise, estimate_noise
-from dldenoise.denoising.settings import CHOICES
 from dldenoise.rounding import cast
+from dldenoise.settings import CHOICES
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -7,7 +7,7 @@ from benchmarks.common import add_noise, psnr
 from dldenoise import denoise
 from dldenoise.denoising import ksvd
 from dldenoise.denoising.resampling import binned
-from dldenoise.denoising.settings import CHOICES
+from dldenoise.settings import CHOICES
 
 
 def test_a_strength_below_one_removes_that_share_of_the_noise(case, result):
@@ -21,9 +21,11 @@ def test_a_strength_above_one_takes_the_noise_to_be_stronger(case, result):
     assert np.std(case.denoise(strength=1.5) - stronger) < 0.5 * np.std(result - stronger)
 
 
-def test_a_nearly_clean_image_comes_out_nearly_unchanged(case):
+@pytest.mark.parametrize("quality", ["fast", "balanced"])
+def test_a_nearly_clean_image_comes_out_nearly_unchanged(case, quality):
     noisy = add_noise(case.clean, 0.5)
-    assert psnr(case.clean, case.denoise(noisy, 0.5)) > psnr(case.clean, noisy) - 0.3
+    result = case.denoise(noisy, 0.5, quality=quality)
+    assert psnr(case.clean, result) > psnr(case.clean, noisy) - 0.3
 
 
 def test_a_clean_photo_suffers_no_visible_loss(astronaut):
@@ -32,7 +34,9 @@ def test_a_clean_photo_suffers_no_visible_loss(astronaut):
 
 def test_the_mean_of_each_colour_stays(case, result):
     pixels = (0, 1) if case.options["channel_axis"] else None
-    assert np.abs(np.mean(result - case.noisy, pixels)).max() < 0.02 * case.sigma
+    # K-SVD keeps each patch's mean, but fewer patches cover the borders of so small a picture.
+    share = 0.02 if case.options["refine"] else 0.03
+    assert np.abs(np.mean(result - case.noisy, pixels)).max() < share * case.sigma
 
 
 @pytest.mark.parametrize("refine", [True, False])

@@ -12,7 +12,7 @@ from benchmarks.sequences import moving_scene
 from dldenoise import denoise
 from dldenoise.denoising import scenes
 from dldenoise.denoising.planning import make_plan, open_reader
-from dldenoise.denoising.settings import Settings
+from dldenoise.settings import Settings
 
 
 @pytest.fixture(scope="module")

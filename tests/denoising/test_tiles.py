@@ -17,8 +17,8 @@ from dldenoise.denoising import tiles
 from dldenoise.denoising.layout import Box
 from dldenoise.denoising.pipeline import denoise_tile, tile_memory
 from dldenoise.denoising.planning import make_plan, plan_memory
-from dldenoise.denoising.settings import Settings
 from dldenoise.kernels.threads import use_threads
+from dldenoise.settings import Settings
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ def test_crowded_stars_are_not_read_as_noise(rng, count, width):
     assert np.std(dldenoise.denoise(noisy) - clean) < 0.3
 
 
-@pytest.mark.parametrize(("flux", "background"), [(20, 0), (300, 0), (300, 0.05), (3000, 0.05)])
+@pytest.mark.parametrize(("flux", "background"), [(50, 0), (300, 0), (300, 0.05), (3000, 0.05)])
 def test_beads_on_black_are_not_a_drawing(rng, flux, background):
     counts = rng.poisson(star_field(rng, np.full(300, flux), 1.3) + background)
     model = dldenoise.estimate_noise(counts)

@@ -1,4 +1,7 @@
-"""What a user may choose about denoising. Light to import, so that `--help` can show it."""
+"""What a user may choose about denoising, and the checks of any option.
+
+Light to import, so that `--help` can show it.
+"""
 
 from __future__ import annotations
 
@@ -18,11 +21,13 @@ CHOICES = {
     "pursuit": ("coefromp", "omp"),
     "update": ("ksvd", "mod"),
 }
+#: The Gram matrix of this many atoms takes 1 GiB in float32.
+MOST_ATOMS = 16_384
 WHOLE_RANGES = {
     "duc": (1, 100),
     "iterations": (0, 10_000),
     "patch_size": (2, 32),
-    "atoms": (1, 16_384),
+    "atoms": (1, MOST_ATOMS),
     "train_patches": (1, math.inf),
     "seed": (0, math.inf),
 }
