@@ -1,9 +1,8 @@
-"""Whole processes: start-up, a batch of small files, and two runs at once. Two minutes."""
+"""Whole processes: start-up, a batch of small files, and two runs at once. A minute or two."""
 
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +11,7 @@ from PIL import Image
 from benchmarks.common import (
     DLDENOISE,
     add_noise,
-    at_least,
     at_most,
-    fastest_blas,
     load_image,
     load_images,
     parser_of_parts,
@@ -22,18 +19,11 @@ from benchmarks.common import (
     run_command,
     time_warm,
 )
-from benchmarks.inputs import compile_kernels, noisy_mosaic, run_files
+from benchmarks.inputs import compile_kernels, run_files
 from dldenoise.denoising.planning import make_plan
 from dldenoise.settings import Settings
 
 SIDE, ROWS, COLUMNS = 128, 10, 20
-BM3D = """
-import sys, bm3d, numpy
-from PIL import Image
-noisy = numpy.asarray(Image.open(sys.argv[1]), float)
-result = (bm3d.bm3d if noisy.ndim == 2 else bm3d.bm3d_rgb)(noisy, 25)
-Image.fromarray(result.round().clip(0, 255).astype("uint8")).save(sys.argv[2])
-"""
 
 
 def save_noisy(path: Path, clean: np.ndarray, seed: int = 0) -> Path:
@@ -53,23 +43,6 @@ def help_text(folder: Path) -> None:
         ratio = (seconds := shortest(*DLDENOISE, *line.split())) / numpy
         rows.append([f"dldenoise {line}", f"{seconds:.3f}", f"{ratio:.2f}", at_most(ratio, 2)])
     print_table("Help", ["Command", "Seconds", "Times NumPy's", "Target"], rows)
-
-
-def one_file(folder: Path) -> None:
-    colour = np.asarray(noisy_mosaic(512, 512, "astronaut", sigma=0))
-    blas, rows = fastest_blas(), []
-    for name, clean in (("grey", load_image()), ("colour", colour)):
-        noisy, peer = save_noisy(folder / f"{name}.png", clean), None
-        if find_spec("bm3d"):
-            command = [sys.executable, "-c", BM3D, noisy, folder / "bm3d.png"]
-            peer = min(run_command(command, blas).seconds for _ in range(2))
-            rows.append([f"a script that calls bm3d on {noisy.name}", peer, "", ""])
-        for options in ("--sigma 25", ""):
-            seconds = shortest(*DLDENOISE, "run", noisy, *options.split(), repeats=3)
-            against = [peer / seconds, at_least(peer / seconds, 5)] if peer else ["", ""]
-            rows.append([f"dldenoise run {noisy.name} {options}".strip(), seconds, *against])
-    header = ["Command", "Seconds", "Times as fast", "Target"]
-    print_table("A whole process, 512×512", header, rows)
 
 
 def save_pieces(folder: Path) -> None:
@@ -126,7 +99,7 @@ def two_processes(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parser = parser_of_parts(__doc__, help_text, one_file, small_files, effort, two_processes)
+    parser = parser_of_parts(__doc__, help_text, small_files, effort, two_processes)
     parts = parser.parse_args().parts
     compile_kernels()
     with tempfile.TemporaryDirectory() as name:

@@ -3,8 +3,10 @@
 Name some parts to run only those. `speed` also draws results/quality-against-time.png.
 """
 
+import itertools
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -145,19 +147,25 @@ def process(blas):
     print_table("Whole process, from an 8-bit PNG to another", header, rows)
 
 
+def time_threads(noisy, quality):
+    """One thread, two threads, and two pictures on a thread each. Taking turns evens out drift."""
+    call = partial(ours, noisy, SIGMA, quality=quality)
+    with ThreadPoolExecutor(2) as pool:
+        ways = [partial(call, 1), partial(call, 2), lambda: list(pool.map(call, (1, 1)))]
+        return np.min([[time_warm(way, 1, warm_up=False)[1] for way in ways] for _ in range(6)], 0)
+
+
 def threads(blas):
     rows = []
-    for kind, clean in pictures().items():
-        for quality in SPEED_TARGETS:
-            methods = (partial(ours, quality=quality, threads=count) for count in (1, 2))
-            runs = (
-                run_isolated(time_method, method, add_noise(clean, SIGMA), 4, environment=blas)
-                for method in methods
-            )
-            one, two = (run.result[0].seconds for run in runs)
-            cells = f"{one:.3f}", f"{two:.3f}", f"{one / two:.2f}×", at_least(one / two, 1.8)
-            rows.append([f"{kind}, {quality}", *cells])
-    print_table("Threads", ["512×512", "1 thread, s", "2 threads, s", "Gain", "Target"], rows)
+    for (kind, clean), quality in itertools.product(pictures().items(), ("fast", "balanced")):
+        run = run_isolated(time_threads, add_noise(clean, SIGMA), quality, environment=blas)
+        one, two, pair = run.result
+        times = f"{one:.3f}", f"{two:.3f}"
+        rows.append(
+            [f"{kind}, {quality}", *times, one / two, at_least(one / two, 1.8), 2 * one / pair]
+        )
+    header = ["512×512", "1 thread, s", "2 threads, s", "Gain", "Target", "Gain on two pictures"]
+    print_table("Threads", header, rows)
 
 
 def mean_psnr(name, sigma, **options):

@@ -36,13 +36,13 @@ def refine(
 ) -> np.ndarray:
     """Improve `guide`. Images are (components, frames, height, width), and the noise is unit."""
     images = _Images(noisy, guide, schedule.rounds[0])
+    blocks, waits_for = _order_blocks(images.size, schedule)
     for index, round_ in enumerate(schedule.rounds):
         tasks = [
             _prepare_search(images, search, index + 57 * order, schedule.frame_reach)
             for order, search in enumerate(round_.searches)
         ]
-        for blocks in _phases(images.size, round_.searches, schedule.frame_reach):
-            map_blocks(partial(_run_tasks, tasks), blocks)
+        map_blocks(partial(_run_tasks, tasks), blocks, waits_for)
         following = schedule.rounds[min(index + 1, len(schedule.rounds) - 1)]
         images.advance(round_.blend, following.blend.match_mix)
         on_round()
@@ -125,18 +125,27 @@ def _run_tasks(tasks: list[Task], block: tuple[range, range]) -> None:
         task(*block)
 
 
-def _phases(
-    size: tuple[int, int], searches: list[Search], frame_reach: int
-) -> list[list[tuple[range, range]]]:
-    """Blocks in four phases. Those of one phase lie too far apart to add to the same pixels.
+def _order_blocks(
+    size: tuple[int, int], schedule: Schedule
+) -> tuple[list[tuple[range, range]], list[list[int]]]:
+    """Blocks, and for each its neighbours among those before. No others add to the same pixels.
 
     Threads can then share the sums, and each pixel gets its terms in the same order every time.
     """
-    span = max(frame_reach * TRACKING_SIDE, *(search.side for search in searches))
+    searches = schedule.rounds[0].searches
+    span = max(schedule.frame_reach * TRACKING_SIDE, *(search.side for search in searches))
     tallest = max(search.patch[0] for search in searches)
     least = span + tallest, max(span + HALF_LANES, _LEAST_BLOCK_WIDTH)
     rows, columns = map(_spans, size, least)
-    return [list(itertools.product(rows[y::2], columns[x::2])) for y in (0, 1) for x in (0, 1)]
+    # Every other block comes first, so that a thread seldom has to wait.
+    places = sorted(np.ndindex(len(rows), len(columns)), key=lambda at: (at[0] % 2, at[1] % 2))
+    turns: dict[tuple[int, int], int] = {}
+    waits_for = []
+    for turn, (y, x) in enumerate(places):
+        around = itertools.product((y - 1, y, y + 1), (x - 1, x, x + 1))
+        waits_for.append([turns[place] for place in around if place in turns])
+        turns[y, x] = turn
+    return [(rows[y], columns[x]) for y, x in places], waits_for
 
 
 def _spans(length: int, least: int) -> list[range]:

@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -46,29 +46,41 @@ def use_threads(threads: int | None = None) -> Iterator[None]:
         _thread_count.reset(token)
 
 
-def map_blocks(work: Callable[[Block], Result], blocks: Iterable[Block]) -> list[Result]:
+def map_blocks(
+    work: Callable[[Block], Result],
+    blocks: Iterable[Block],
+    waits_for: Sequence[Sequence[int]] = (),
+) -> list[Result]:
     """Return `work(block)` for each block, in order. The calling thread takes its share.
 
     Where blocks run side by side, a `map_blocks` inside one of them stays on that block's thread.
+    `waits_for` may list, for each block, the earlier ones that must be finished before it starts.
     """
     pending = list(blocks)
     results: list[Any] = [None] * len(pending)
     turns = iter(range(len(pending)))
     helpers = min(thread_count(), len(pending)) - 1
     abandoned = _abandoned.get() or threading.Event()
+    finished = [threading.Event() for _ in waits_for]
 
     def take_turns() -> None:
         token = _abandoned.set(abandoned)
         try:
             with use_threads(1 if helpers > 0 else None):
                 for turn in turns:
+                    for earlier in waits_for[turn] if finished else ():
+                        finished[earlier].wait()
                     if abandoned.is_set():
                         raise CancelledError
                     results[turn] = work(pending[turn])
+                    if finished:
+                        finished[turn].set()
         except BaseException:
-            # Leave no turns for the other threads.
+            # Leave the other threads no turns, and nothing to wait for.
             for _ in turns:
                 pass
+            for event in finished:
+                event.set()
             raise
         finally:
             _abandoned.reset(token)

@@ -126,13 +126,12 @@ def test_blocks_that_run_together_never_write_to_the_same_pixels(name, size):
     drift = schedule.frame_reach * TRACKING_SIDE // 2
     reach = max(drift, *(search.side // 2 for search in searches))
     extent = max(search.patch[0] for search in searches), LANES // 2
-    phases = refinement._phases(size, searches, schedule.frame_reach)
-    areas = [len(rows) * len(columns) for blocks in phases for rows, columns in blocks]
-    assert sum(areas) == size[0] * size[1]
-    for blocks in phases:
-        for one, other in itertools.combinations(blocks, 2):
-            gaps = [b.start - a.stop - 2 * reach for a, b in zip(one, other, strict=True)]
-            assert gaps[0] >= extent[0] - 1 or gaps[1] >= extent[1] - 1
+    blocks, waits_for = refinement._order_blocks(size, schedule)
+    assert sum(len(rows) * len(columns) for rows, columns in blocks) == size[0] * size[1]
+    for earlier, later in itertools.combinations(range(len(blocks)), 2):
+        sides = zip(blocks[earlier], blocks[later], strict=True)
+        gaps = [max(a.start - b.stop, b.start - a.stop) - 2 * reach for a, b in sides]
+        assert earlier in waits_for[later] or gaps[0] >= extent[0] - 1 or gaps[1] >= extent[1] - 1
 
 
 def test_a_curve_runs_through_its_knots_and_follows_the_level():

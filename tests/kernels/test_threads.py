@@ -1,6 +1,7 @@
 """Blocks of work shared among threads."""
 
 import threading
+import time
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -40,3 +41,18 @@ def test_an_error_on_any_thread_reaches_the_caller_and_stops_the_rest():
     with use_threads(3), pytest.raises(ZeroDivisionError):
         map_blocks(work, range(100))
     assert len(started) <= 3
+
+
+def test_a_block_waits_for_those_that_it_names_unless_one_fails():
+    order, chain = [], [[], *([turn] for turn in range(19))]
+
+    def work(block):
+        time.sleep(0.002 * (block % 2 == 0))
+        order.append(block)
+        return 1 / (block - 30)
+
+    with use_threads(4):
+        map_blocks(work, range(20), chain)
+        assert order == list(range(20))
+        with pytest.raises(ZeroDivisionError):
+            map_blocks(work, range(25, 45), chain)
