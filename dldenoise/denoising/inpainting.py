@@ -17,7 +17,7 @@ from dldenoise.denoising.layout import Region
 from dldenoise.denoising.presets import Method
 from dldenoise.denoising.refinement import refine
 from dldenoise.denoising.resampling import binned, local
-from dldenoise.denoising.schedules import Blend, Round, Schedule, Search
+from dldenoise.denoising.schedules import MOST_JOINT_COMPONENTS, Blend, Round, Schedule, Search
 from dldenoise.denoising.working import WorkingSpace, mix, whiten
 from dldenoise.noise.white import WhiteNoise
 
@@ -29,7 +29,7 @@ _FIRST_LEVEL, _LAST_LEVEL = 30, 5
 _OVERSHOOT = 1.8
 _MOMENTUM = 0.3
 _RIDGES = (0.5, -0.3)
-_PATCH_SIZES, _JOINT_PATCH_SIZE, _MOST_JOINT_COMPONENTS = (7, 5, 6), 4, 4
+_PATCH_SIZES, _JOINT_PATCH_SIZE = (7, 5, 6), 4
 _MARGIN = 24
 
 
@@ -128,7 +128,7 @@ def _one_round(step: int, ridge: float, components: int, frame_reach: int) -> Sc
     size = _PATCH_SIZES[step % len(_PATCH_SIZES)]
     spans = [range(index, index + 1) for index in range(components)]
     if components > 1 and step % 2:
-        size, spans = _JOINT_PATCH_SIZE, [range(min(components, _MOST_JOINT_COMPONENTS))]
+        size, spans = _JOINT_PATCH_SIZE, [range(min(components, MOST_JOINT_COMPONENTS))]
     filters = [(span, shrinkage) for span in spans]
     search = Search((size, size), (size, size), 48, 32, 2, 1, filters)
     return Schedule([Round([search], Blend(0.5, 0.0, 1.0, 0.0))], frame_reach, 0.0)

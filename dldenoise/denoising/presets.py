@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dldenoise.denoising.ksvd import KsvdSettings
 from dldenoise.denoising.schedules import Schedule, choose_schedule
 from dldenoise.kernels.lanes import padded
+from dldenoise.kernels.memory import TILE_BYTES
 from dldenoise.settings import Settings
 
 
@@ -35,8 +36,8 @@ _UNREFINED = {
 _FULL_SIDE, _FEWEST_ITERATIONS, _FEWEST_PATCHES = 512, 2, 1000
 #: Below this level a patch takes so many atoms that the guide is made from fewer patches.
 _FAINT_LEVEL = 8
-#: The pursuits pad the atoms to a multiple of this, so fewer would cost as much.
-_ATOM_STEP = 64
+#: The pursuits pad float32 atoms to a multiple of this, so fewer would cost as much.
+_ATOM_STEP = TILE_BYTES // 4
 
 
 @dataclass(frozen=True)

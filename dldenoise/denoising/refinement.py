@@ -15,6 +15,7 @@ from dldenoise.denoising.groups import GroupFilter
 from dldenoise.denoising.matching import ROWS_AT_ONCE, TRACKING_SIDE, match_patches
 from dldenoise.denoising.resampling import local_mean
 from dldenoise.denoising.schedules import Blend, Round, Schedule, Search
+from dldenoise.denoising.tiles import EVEN_STRIDES
 from dldenoise.kernels.compiling import kernel
 from dldenoise.kernels.lanes import HALF_LANES, LANES, padded
 from dldenoise.kernels.memory import aligned_zeros
@@ -24,8 +25,6 @@ from dldenoise.sparse.codes import cut
 _LEAST_BLOCK_WIDTH = 112
 _UPDATE_SAMPLES = 2**18
 _WASH_RADIUS = 8
-# Successive multiples of these move the grid to where it has not been.
-_GRID_SHIFTS = (0.7548777, 0.5698403)
 
 
 def refine(
@@ -91,9 +90,10 @@ Task = Callable[[range, range], None]
 def _prepare_search(images: _Images, search: Search, turn: int, frame_reach: int) -> Task:
     """A function that matches and filters the references whose corners lie in a block."""
     corners = images.size[0] - search.patch[0] + 1, images.size[1] - search.patch[1] + 1
+    # Each turn moves the grid to where it has not been.
     grids = [
         np.array(sorted({0, *range(int((turn * shift + 0.5) % 1 * step), count, step), count - 1}))
-        for count, step, shift in zip(corners, search.step, _GRID_SHIFTS, strict=True)
+        for count, step, shift in zip(corners, search.step, EVEN_STRIDES, strict=True)
     ]
     # Comparing only some pixels is faster, and leaves the others' noise out of the choice.
     component, row, column = np.indices((search.compared, *search.patch))

@@ -10,7 +10,7 @@ from dldenoise.denoising.groups import Shrinkage
 
 #: The noise levels between which the settings were fitted. Past them they stay as they are.
 _LOWEST_LEVEL, _MIDDLE_LEVEL, _HIGHEST_LEVEL = 4.0, 25.0, 100.0
-_MOST_JOINT_COMPONENTS = 4
+MOST_JOINT_COMPONENTS = 4
 
 Fitted = TypeVar("Fitted", "Blend", Shrinkage)
 
@@ -63,7 +63,7 @@ def build_schedule(table: dict[str, Any], level: float, colours: int) -> Schedul
     components = {
         "first": [range(1)],
         "others": [range(index, index + 1) for index in range(1, colours)],
-        "joint": [range(min(colours, _MOST_JOINT_COMPONENTS))],
+        "joint": [range(min(colours, MOST_JOINT_COMPONENTS))],
     }
 
     def value(curve: list[float], time: float) -> float:

@@ -23,6 +23,8 @@ _AREAS = (
 )  # fmt: skip
 #: A seam between frames costs about as much as half a dB in one frame, so they must be rare.
 _DEPTHS = (256, 128, 64, 48, 40, 32)
+#: Multiples of these powers of the plastic number spread points evenly over a square.
+EVEN_STRIDES = (0.7548776662, 0.5698402910)
 _WHOLE_PIXELS, _MOST_WINDOWS = 20 * UNIT**2, 64
 
 
@@ -71,12 +73,11 @@ def sample_boxes(runs: Sequence[Box]) -> list[Box]:
     area = height * width / (len(rows) * len(columns))
     cells = len(frames) * len(rows) * len(columns)
     count = min(max(round(2**20 / area), cells // 8), cells, _MOST_WINDOWS // 2)
-    # Strides of the plastic number's powers spread points evenly over a square.
     boxes = (
         replace(
             frames[(2 * index + 1) * len(frames) // (2 * count) % len(frames)],
-            rows=rows[int((0.5 + index * 0.7548776662) % 1 * len(rows))],
-            columns=columns[int((0.5 + index * 0.5698402910) % 1 * len(columns))],
+            rows=rows[int((0.5 + index * EVEN_STRIDES[0]) % 1 * len(rows))],
+            columns=columns[int((0.5 + index * EVEN_STRIDES[1]) % 1 * len(columns))],
         )
         for index in range(4 * count if len(frames) == 1 else count)
     )

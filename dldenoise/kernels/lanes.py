@@ -169,12 +169,9 @@ def _ordered(comparison: str) -> Callable[[Any, Any, Any], Any]:
 
 
 absolute = _unary("fabs")
-square_root = _unary("sqrt")
 larger = _binary(_ordered(">"))
-smaller = _binary(_ordered("<"))
 total = _reduction(_add)
 largest = _reduction(_ordered(">"))
-smallest = _reduction(_ordered("<"))
 
 
 def _define_operator(operators: tuple[Any, Any], combine: Callable[[Any, Any, Any], Any]) -> None:
@@ -193,39 +190,6 @@ _define_operator((operator.add, operator.iadd), _add)
 _define_operator((operator.sub, operator.isub), lambda b, x, y: b.fsub(x, y, flags=_FUSED))
 _define_operator((operator.mul, operator.imul), lambda b, x, y: b.fmul(x, y, flags=_FUSED))
 _define_operator((operator.truediv, operator.itruediv), lambda b, x, y: b.fdiv(x, y))
-
-
-@intrinsic
-def transpose_block(
-    _: Any, source: Any, start: Any, stride: Any, sink: Any, to: Any, step: Any
-) -> Any:
-    """Copy 8×8 numbers, transposed. Rows are `stride` apart in `source`, and `step` in `sink`."""
-    lanes = Lanes(source.dtype, HALF_LANES)
-    # The three interleavings that x86 and Arm each do in one instruction.
-    stages = {
-        1: ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]),
-        2: ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15]),
-        4: ([0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15]),
-    }
-
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        def address(kind: Any, matrix: Any, row: int) -> Any:
-            array, first, gap = matrix
-            offset = builder.add(first, builder.mul(gap, gap.type(row)))
-            return _address(context, builder, kind, (array, offset), lanes)
-
-        rows = [builder.load(address(source, args[:3], row), align=1) for row in range(8)]
-        for gap, orders in stages.items():
-            for row in (row for row in range(8) if not row & gap):
-                pair = rows[row], rows[row + gap]
-                rows[row], rows[row + gap] = (
-                    builder.shuffle_vector(*pair, ir.VectorType(ir.IntType(32), 8)(order))
-                    for order in orders
-                )
-        for row, column in enumerate([0, 2, 1, 3, 4, 6, 5, 7]):
-            builder.store(rows[row], address(sink, args[3:], column), align=1)
-
-    return types.void(source, types.intp, types.intp, sink, types.intp, types.intp), generate
 
 
 @intrinsic
