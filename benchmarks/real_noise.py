@@ -112,8 +112,8 @@ def clean() -> None:
     sets = {
         "grass, gravel, brick": [data.grass(), data.gravel(), data.brick()],
         "Set12": list(load_images("set12").values()),
-        "BSD68, every fourth": list(load_images("bsd68").values())[3::4],
-        "CBSD68, every fourth": list(load_images("cbsd68").values())[1::4],
+        "BSD68": list(load_images("bsd68").values()),
+        "CBSD68": list(load_images("cbsd68").values()),
     }
     rows = []
     for name, images in sets.items():
